@@ -3,11 +3,12 @@
 
 include firmware/firmware.mk
 
-MULTIBOOT_SOURCES := $(addprefix firmware/,multiboot.S long_mode.S clock.c pci.c serial.c string.c)
+MULTIBOOT_SOURCES := $(addprefix firmware/,boot/multiboot.S boot/long_mode.S platform/clock.c \
+	platform/pci.c drivers/serial.c lib/string.c)
 
 .SECONDARY:
 
-$(O)/%.elf: $(O)/firmware/multiboot.lds $(call objects,$(MULTIBOOT_SOURCES))
+$(O)/%.elf: $(O)/firmware/boot/multiboot.lds $(call objects,$(MULTIBOOT_SOURCES))
 	ld $(BARE_LDFLAGS) -T $< -o $@ $(filter %.o %.a,$^)
 
 $(O)/%.bin: $(O)/%.elf

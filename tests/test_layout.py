@@ -15,10 +15,12 @@ MAY_IMPORT = {
 }
 MAY_INCLUDE = {
     "firmware": ("firmware/",),
+    "firmware/lib": ("firmware/lib/",),
+    "firmware/arm": ("firmware/arm/", "firmware/lib/"),
     "attacks": ("attacks/", "firmware/"),
     "payload/crypto": ("payload/crypto/",),
     "payload/tpm": ("payload/tpm/", "payload/crypto/"),
-    "payload/hypnoguard/unlock": ("payload/", "firmware/key.h"),
+    "payload/hypnoguard/unlock": ("payload/", "firmware/lib/"),
     "payload": ("payload/", "firmware/"),
 }
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]

@@ -1,7 +1,7 @@
 /* disk.h for Bochs: the first IDE disk, by programmed I/O. The scraper booted from its start. */
 #include "attacks/scraper/disk.h"
-#include "firmware/multiboot.h"
-#include "firmware/x86.h"
+#include "firmware/boot/multiboot.h"
+#include "firmware/cpu/x86.h"
 
 /* ATA/ATAPI-6, sections 7 and 8.62, at the primary channel's legacy ports. */
 #define DATA          0x1f0

@@ -1,10 +1,10 @@
 /* A virtio block device with one request in flight. Sections are those of VIRTIO 1.2. */
 #include "attacks/scraper/disk.h"
 
-#include "firmware/clock.h"
-#include "firmware/pci.h"
-#include "firmware/virtio.h"
-#include "firmware/x86.h"
+#include "firmware/cpu/x86.h"
+#include "firmware/drivers/virtio.h"
+#include "firmware/platform/clock.h"
+#include "firmware/platform/pci.h"
 
 #define BLOCK_DEVICE 0x10421af4 /* 4.1.2 */
 

@@ -1,6 +1,6 @@
 /* Saves the registers before any compiled code can change them. */
 #include "attacks/scraper/registers.h"
-#include "firmware/x86.h"
+#include "firmware/cpu/x86.h"
 
     .text
     .globl guest_main

@@ -5,8 +5,8 @@
  * with the RAM where it must run. So no byte of that RAM is lost.
  */
 #include "attacks/scraper/job.h"
-#include "firmware/multiboot.h"
-#include "firmware/x86.h"
+#include "firmware/boot/multiboot.h"
+#include "firmware/cpu/x86.h"
 
 #define AT(label) (label - rom)
 

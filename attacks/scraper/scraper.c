@@ -2,10 +2,10 @@
 #include "attacks/scraper/disk.h"
 #include "attacks/scraper/job.h"
 #include "attacks/scraper/registers.h"
-#include "firmware/multiboot.h"
-#include "firmware/pci.h"
-#include "firmware/serial.h"
-#include "firmware/x86.h"
+#include "firmware/boot/multiboot.h"
+#include "firmware/cpu/x86.h"
+#include "firmware/drivers/serial.h"
+#include "firmware/platform/pci.h"
 
 /* Each request waits for the host, but only a request of zeros leaves a hole in the image. */
 #define PIECE_SIZE (8 << 20)

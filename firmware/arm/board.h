@@ -18,7 +18,7 @@
 #define HANDOVER (CHIP_RAM + CHIP_RAM_SIZE - PAGE_SIZE)
 
 #ifndef __ASSEMBLER__
-#include "firmware/types.h"
+#include "firmware/lib/types.h"
 
 /* Stands in for the chip's fuses and its random-number generator. emu/arm/machine.py writes it. */
 struct handover {

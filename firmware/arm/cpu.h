@@ -18,7 +18,7 @@
 #define TRAP_FRAME_SIZE 68
 
 #ifndef __ASSEMBLER__
-#include "firmware/types.h"
+#include "firmware/lib/types.h"
 
 /* User mode's registers. `pc` is the instruction that trapped or, for a call, the next. */
 struct trap_frame {

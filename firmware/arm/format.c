@@ -1,7 +1,7 @@
 #include "firmware/arm/format.h"
 
-#include "firmware/string.h"
-#include "firmware/types.h"
+#include "firmware/lib/string.h"
+#include "firmware/lib/types.h"
 
 struct field {
     size_t width;

@@ -1,6 +1,6 @@
-#include "firmware/string.h"
+#include "firmware/lib/string.h"
 
-#include "firmware/types.h"
+#include "firmware/lib/types.h"
 
 /* Four words, which the compiler moves with one load and one store. */
 struct run {

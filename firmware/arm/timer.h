@@ -1,6 +1,6 @@
 /* The core's timer and its cycle counter. */
 #pragma once
-#include "firmware/types.h"
+#include "firmware/lib/types.h"
 
 /* Raises IRQ_TIMER from then on, until the next call of either function. */
 void timer_start(unsigned milliseconds);

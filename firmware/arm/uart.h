@@ -1,6 +1,6 @@
 /* The first serial port. */
 #pragma once
-#include "firmware/types.h"
+#include "firmware/lib/types.h"
 
 void uart_init(void);
 void uart_put(char character);

@@ -1,5 +1,5 @@
 /* volume.h as any system does it, with the key schedules in RAM. */
-#include "firmware/string.h"
+#include "firmware/lib/string.h"
 #include "payload/bare/volume.h"
 #include "payload/crypto/kernels.h"
 

@@ -1,7 +1,7 @@
 /* volume.h with TRESOR's cipher. Interrupts are never on, so every call is atomic. */
 #include "payload/tresor/tresor.h"
 
-#include "firmware/string.h"
+#include "firmware/lib/string.h"
 #include "payload/bare/volume.h"
 
 #define AES_128 0

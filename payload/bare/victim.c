@@ -2,10 +2,10 @@
  * The least that has a disk key and a page cache. Its owner sends the key and then sector 0, as
  * lines of hex. For each later line it copies its cached sector to sector 1, which it prints.
  */
-#include "firmware/multiboot.h"
-#include "firmware/serial.h"
-#include "firmware/string.h"
-#include "firmware/x86.h"
+#include "firmware/boot/multiboot.h"
+#include "firmware/cpu/x86.h"
+#include "firmware/drivers/serial.h"
+#include "firmware/lib/string.h"
 #include "payload/bare/volume.h"
 
 static const char digits[] = "0123456789abcdef";

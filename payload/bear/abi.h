@@ -11,7 +11,7 @@
 #define BLOCK_SIZE   16
 
 #ifndef __ASSEMBLER__
-#include "firmware/types.h"
+#include "firmware/lib/types.h"
 
 /* The number goes in r0 and the arguments in r1 to r3. libc/include/bear.h describes each. */
 enum call {

@@ -4,10 +4,13 @@ include firmware/firmware.mk payload/tresor/tresor.mk
 
 HERE := payload/hypercrypt
 SOURCES := $(TRESOR_SOURCES) $(TRESOR_REGISTERS) \
-	$(addprefix firmware/,multiboot.S long_mode.S apic.c clock.c console.c e820.c pci.c ps2.c \
-		rdrand.c real_mode.S serial.c smp.c smp_entry.S string.c tis.c) \
+	$(addprefix firmware/boot/,multiboot.S long_mode.S real_mode.S) \
+	$(addprefix firmware/cpu/,apic.c rdrand.c smp.c smp_entry.S) \
+	$(addprefix firmware/platform/,clock.c e820.c pci.c) \
+	$(addprefix firmware/drivers/,console.c ps2.c serial.c tis.c) \
+	$(addprefix firmware/lib/,string.c) \
 	$(addprefix payload/tpm/,marshal.c crypt.c session.c command.c commands.c policy.c) \
-	$(wildcard $(HERE)/*.c) $(HERE)/park.S $(HERE)/switch.S
+	$(wildcard $(HERE)/*.c $(HERE)/*/*.[cS])
 
 all: $(O)/hypercrypt.bin $(O)/libreplay.so
 
@@ -17,5 +20,5 @@ $(O)/hypercrypt.bin: $(O)/hypercrypt.elf
 $(O)/hypercrypt.elf: $(O)/$(HERE)/hypercrypt.lds $(call objects,$(SOURCES))
 	ld $(BARE_LDFLAGS) -o $@ -T $^ $(BEARSSL)/libbearssl.a
 
-$(O)/libreplay.so: $(call objects,$(HERE)/policy.c $(HERE)/ahead.c $(HERE)/host/replay.c)
+$(O)/libreplay.so: $(call objects,$(addprefix $(HERE)/paging/,policy.c ahead.c host/replay.c))
 	$(CC) -shared -Wl,-Bsymbolic,--no-undefined,--fatal-warnings -o $@ $^

@@ -1,8 +1,8 @@
 #include "payload/hypercrypt/boot.h"
 
-#include "firmware/string.h"
-#include "firmware/x86.h"
-#include "payload/hypercrypt/policy.h"
+#include "firmware/cpu/x86.h"
+#include "firmware/lib/string.h"
+#include "payload/hypercrypt/paging/policy.h"
 
 /* Multiboot 0.6.96, 3.3. */
 #define HAS_COMMAND_LINE 0x04

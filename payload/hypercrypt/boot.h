@@ -1,6 +1,6 @@
 /* What the Multiboot loader hands over: Linux and its initramfs as modules, and a command line. */
 #pragma once
-#include "firmware/e820.h"
+#include "firmware/platform/e820.h"
 #include "payload/hypercrypt/status.h"
 
 #define BOOT_MOST_RANGES  128 /* as many as Linux takes */

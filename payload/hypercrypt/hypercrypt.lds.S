@@ -1,7 +1,7 @@
-#include "firmware/multiboot.h"
+#include "firmware/boot/multiboot.h"
 
 /* Linux loads at 1 MiB and runs at 16 MiB, so the hypervisor keeps well above it. */
 #undef MULTIBOOT_BASE
 #define MULTIBOOT_BASE 0x8000000
 
-#include "firmware/multiboot.lds.S"
+#include "firmware/boot/multiboot.lds.S"

@@ -1,10 +1,10 @@
 /* Offsets are those of Linux's Documentation/arch/x86/boot.rst and zero-page.rst. */
 #include "payload/hypercrypt/linux.h"
 
-#include "firmware/multiboot.h"
-#include "firmware/string.h"
+#include "firmware/boot/multiboot.h"
+#include "firmware/lib/string.h"
 #include "payload/hypercrypt/boot.h"
-#include "payload/hypercrypt/window.h"
+#include "payload/hypercrypt/paging/window.h"
 
 enum {
     VIDEO_CURSOR_ROW = 0x001,

@@ -1,7 +1,7 @@
 #include "payload/hypercrypt/status.h"
 
-#include "firmware/console.h"
-#include "firmware/x86.h"
+#include "firmware/cpu/x86.h"
+#include "firmware/drivers/console.h"
 
 struct status hypercrypt_status;
 

@@ -1,6 +1,6 @@
 /* What the hypervisor tells the outside: its words on the console, and its counters in RAM. */
 #pragma once
-#include "firmware/types.h"
+#include "firmware/lib/types.h"
 
 struct span {
     uint64_t base, size;

@@ -1,11 +1,12 @@
 # Builds hypnoguard.bin, the image that the guest tool enrols, and hypnoguard.elf, its symbols.
-include firmware/firmware.mk payload/crypto/crypto.mk firmware/usb/usb.mk
+include firmware/firmware.mk payload/crypto/crypto.mk firmware/drivers/usb/usb.mk
 include payload/hypnoguard/unlock/unlock.mk
 
 SOURCES := $(CRYPTO_SOURCES) $(USB_SOURCES) $(UNLOCK_SOURCES) \
-	$(addprefix firmware/,acpi.c apic.c clock.c console.c e820.c iommu.c long_mode.S pci.c \
-		physical.c ps2.c rdrand.c real_mode.S serial.c skinit.S smp.c smp_entry.S string.c tis.c \
-		traps.c wake_stub.S) \
+	$(addprefix firmware/boot/,long_mode.S real_mode.S skinit.S wake_stub.S) \
+	$(addprefix firmware/cpu/,apic.c rdrand.c smp.c smp_entry.S traps.c) \
+	$(addprefix firmware/platform/,acpi.c clock.c e820.c iommu.c pci.c physical.c) \
+	$(addprefix firmware/drivers/,console.c ps2.c serial.c tis.c) firmware/lib/string.c \
 	$(addprefix payload/hypnoguard/,header.c image.S loader.c plan.c ram.c report.c sleep.c wake.c)
 
 $(O)/hypnoguard.bin: $(O)/hypnoguard.elf

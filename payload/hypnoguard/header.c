@@ -2,8 +2,8 @@
 
 #include <bearssl.h>
 
-#include "firmware/physical.h"
-#include "firmware/x86.h"
+#include "firmware/cpu/x86.h"
+#include "firmware/platform/physical.h"
 #include "payload/hypnoguard/layout.h"
 
 #define REAL_MODE_LIMIT 0x100000

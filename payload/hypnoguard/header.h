@@ -1,6 +1,6 @@
 /* What one sleep leaves for the next wake: the header, and the table of sealed chunks. */
 #pragma once
-#include "firmware/pci_state.h"
+#include "firmware/platform/pci_state.h"
 #include "payload/crypto/cipher.h"
 #include "payload/hypnoguard/platform.h"
 #include "payload/hypnoguard/request.h"

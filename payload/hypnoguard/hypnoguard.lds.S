@@ -6,10 +6,10 @@
 
 /* All that runs before the body has been checked. */
 #define LOADER(sections) \
-    *firmware/skinit.o(sections) *firmware/long_mode.o(sections) *firmware/traps.o(sections) \
-    *firmware/apic.o(sections) *firmware/clock.o(sections) *firmware/console.o(sections) \
-    *firmware/serial.o(sections) *firmware/pci.o(sections) *firmware/iommu.o(sections) \
-    *firmware/tis.o(sections) *firmware/string.o(sections) *hypnoguard/loader.o(sections) \
+    *boot/skinit.o(sections) *boot/long_mode.o(sections) *cpu/traps.o(sections) \
+    *cpu/apic.o(sections) *platform/clock.o(sections) *drivers/console.o(sections) \
+    *drivers/serial.o(sections) *platform/pci.o(sections) *platform/iommu.o(sections) \
+    *drivers/tis.o(sections) *lib/string.o(sections) *hypnoguard/loader.o(sections) \
     *libbearssl.a:sha2small.o(sections) *libbearssl.a:dec32be.o(sections) \
     *libbearssl.a:enc32be.o(sections)
 #define CONSTANT .text .text.* .rodata .rodata.* .data.rel.ro .data.rel.ro.*
@@ -29,7 +29,7 @@ SECTIONS {
 
     /* Guarded by SKINIT, but not measured. The loader's stack runs down from the block's end. */
     .loader_variables (NOLOAD) : {
-        *firmware/long_mode.o(VARIABLE) *firmware/iommu.o(VARIABLE) LOADER(VARIABLE)
+        *boot/long_mode.o(VARIABLE) *platform/iommu.o(VARIABLE) LOADER(VARIABLE)
     }
     launch_variables = ADDR(.loader_variables);
     launch_variables_size = SIZEOF(.loader_variables);

@@ -26,7 +26,7 @@
 #define HG_IMAGE_MAGIC 0x31474e48 /* "HNG1" */
 
 #ifndef __ASSEMBLER__
-#include "firmware/types.h"
+#include "firmware/lib/types.h"
 
 /* The start of the image. SKINIT reads the first two fields (APM 15.27.1). */
 struct hg_image_header {

@@ -4,14 +4,14 @@
  */
 #include <bearssl.h>
 
-#include "firmware/apic.h"
-#include "firmware/console.h"
-#include "firmware/iommu.h"
-#include "firmware/real_mode.h"
-#include "firmware/skinit.h"
-#include "firmware/string.h"
-#include "firmware/tis.h"
-#include "firmware/traps.h"
+#include "firmware/boot/real_mode.h"
+#include "firmware/boot/skinit.h"
+#include "firmware/cpu/apic.h"
+#include "firmware/cpu/traps.h"
+#include "firmware/drivers/console.h"
+#include "firmware/drivers/tis.h"
+#include "firmware/lib/string.h"
+#include "firmware/platform/iommu.h"
 #include "payload/hypnoguard/image.h"
 
 #define LAUNCH_LOCALITY 2

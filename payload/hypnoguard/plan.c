@@ -1,7 +1,7 @@
 #include "payload/hypnoguard/plan.h"
 
-#include "firmware/physical.h"
-#include "firmware/x86.h"
+#include "firmware/cpu/x86.h"
+#include "firmware/platform/physical.h"
 #include "payload/hypnoguard/layout.h"
 
 /* What stays in the clear even where the map calls it usable. */

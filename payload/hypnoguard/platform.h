@@ -7,7 +7,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "firmware/key.h"
+#include "firmware/lib/key.h"
 
 #define HG_SESSION_KEY_SIZE 32 /* a cipher with a shorter key takes the first bytes */
 #define HG_SEALING_KEY_SIZE 32

@@ -1,7 +1,7 @@
 #include "payload/hypnoguard/ram.h"
 
-#include "firmware/smp.h"
-#include "firmware/string.h"
+#include "firmware/cpu/smp.h"
+#include "firmware/lib/string.h"
 
 static struct job {
     const struct hg_header *header;

@@ -1,7 +1,7 @@
 #include "payload/hypnoguard/report.h"
 
-#include "firmware/serial.h"
-#include "firmware/x86.h"
+#include "firmware/cpu/x86.h"
+#include "firmware/drivers/serial.h"
 
 #define DECIMAL_SIZE sizeof("18446744073709551615")
 

@@ -3,7 +3,7 @@
  * only running core, under page tables that add a one-to-one map to the kernel's own.
  */
 #pragma once
-#include "firmware/e820.h"
+#include "firmware/platform/e820.h"
 
 #define HG_MOST_MAP_RANGES   128
 #define HG_MOST_VIDEO_RANGES 4

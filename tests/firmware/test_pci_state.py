@@ -85,7 +85,7 @@ class Bus:
 def library(tmp_path_factory):
     path = tmp_path_factory.mktemp("pci") / "pci.so"
     includes = [f"-I{Path(__file__).parent / 'pci_host'}", "-I."]
-    sources = ["firmware/pci.c", "firmware/pci_state.c"]
+    sources = ["firmware/platform/pci.c", "firmware/platform/pci_state.c"]
     command = ["gcc", "-shared", "-fPIC", *includes, *sources, "-o", path]
     subprocess.run(command, cwd=native.ROOT, check=True)
     return ctypes.CDLL(path)

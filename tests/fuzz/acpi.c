@@ -3,9 +3,9 @@
  * That memory ends where the BIOS area does, so the root pointer can lie in it. Unless the flag
  * says otherwise, every table's checksum is put right first.
  */
-#include "firmware/acpi.h"
+#include "firmware/platform/acpi.h"
 
-#include "firmware/physical.h"
+#include "firmware/platform/physical.h"
 #include "fuzz.h"
 
 enum {

@@ -3,8 +3,8 @@
  * The input is a selection pattern, the table's place, and ranges: a kind, then base and size in
  * KiB, or in bytes if the kind says so.
  */
-#include "firmware/physical.h"
-#include "firmware/x86.h"
+#include "firmware/cpu/x86.h"
+#include "firmware/platform/physical.h"
 #include "fuzz.h"
 #include "payload/hypnoguard/layout.h"
 #include "payload/hypnoguard/plan.h"

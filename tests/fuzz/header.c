@@ -6,8 +6,8 @@
 
 #include <bearssl.h>
 
-#include "firmware/physical.h"
-#include "firmware/x86.h"
+#include "firmware/cpu/x86.h"
+#include "firmware/platform/physical.h"
 #include "fuzz.h"
 #include "payload/hypnoguard/layout.h"
 

@@ -1,5 +1,5 @@
-#include "firmware/usb/descriptor.h"
-#include "firmware/usb/report.h"
+#include "firmware/drivers/usb/descriptor.h"
+#include "firmware/drivers/usb/report.h"
 #include "fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

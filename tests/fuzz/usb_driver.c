@@ -4,11 +4,11 @@
  * where the input is zeros. Elsewhere the input changes its registers, events, descriptors and
  * reports, and writes over the DMA area.
  */
-#include "firmware/clock.h"
-#include "firmware/pci.h"
-#include "firmware/usb/device.h"
-#include "firmware/usb/usb.h"
-#include "firmware/x86.h"
+#include "firmware/cpu/x86.h"
+#include "firmware/drivers/usb/device.h"
+#include "firmware/drivers/usb/usb.h"
+#include "firmware/platform/clock.h"
+#include "firmware/platform/pci.h"
 #include "fuzz.h"
 
 enum {

@@ -1,4 +1,4 @@
-#include "firmware/usb/report.h"
+#include "firmware/drivers/usb/report.h"
 #include "fuzz.h"
 
 #define CODES     128

@@ -13,7 +13,7 @@ from coldbench.errors import InputError
 
 FOLDER = "payload/bear"
 COMMON = (
-    *("firmware/arm", "firmware/string.h", "firmware/types.h"),
+    *("firmware/arm", "firmware/lib/string.h", "firmware/lib/types.h"),
     *(f"{FOLDER}/{name}" for name in ("bear.mk", "abi.h", "libc/include")),
 )
 """What every build for the chip reads."""

@@ -12,7 +12,7 @@ from coldbench.emu.guest import build_module
 FOLDER = "payload/hypnoguard"
 _SHARED = ("firmware", "payload/crypto", "payload/tpm", f"{FOLDER}/unlock")
 _MODULE_HEADERS = (
-    *(f"firmware/{name}.h" for name in ("e820", "physical", "types")),
+    *(f"firmware/{name}.h" for name in ("platform/e820", "platform/physical", "lib/types")),
     *(f"{FOLDER}/{name}.h" for name in ("layout", "request", "linux/abi")),
 )
 

@@ -1,6 +1,6 @@
 #include "payload/bear/kernel/blocks.h"
 
-#include "firmware/string.h"
+#include "firmware/lib/string.h"
 #include "payload/bear/kernel/dram.h"
 
 static uint8_t root_key[EDU_KEY_SIZE];

@@ -1,6 +1,6 @@
 #include "payload/bear/kernel/context.h"
 
-#include "firmware/string.h"
+#include "firmware/lib/string.h"
 #include "payload/bear/kernel/pager.h"
 
 #define STACK_ALIGNMENT 8

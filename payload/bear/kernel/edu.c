@@ -1,6 +1,6 @@
 #include "payload/bear/kernel/edu.h"
 
-#include "firmware/string.h"
+#include "firmware/lib/string.h"
 
 void edu_load_key(struct edu_key *key, const uint8_t raw[EDU_KEY_SIZE])
 {

@@ -5,7 +5,7 @@
 #pragma once
 #include <bearssl.h>
 
-#include "firmware/types.h"
+#include "firmware/lib/types.h"
 
 #define EDU_KEY_SIZE   16
 #define EDU_TAG_SIZE   16

@@ -2,7 +2,7 @@
 #include "firmware/arm/gic.h"
 #include "firmware/arm/timer.h"
 #include "firmware/arm/uart.h"
-#include "firmware/string.h"
+#include "firmware/lib/string.h"
 #include "payload/bear/kernel/blocks.h"
 #include "payload/bear/kernel/calls.h"
 #include "payload/bear/kernel/image.h"

@@ -3,7 +3,7 @@
 #include "payload/bear/kernel/mmu.h"
 
 #include "firmware/arm/cpu.h"
-#include "firmware/string.h"
+#include "firmware/lib/string.h"
 #include "payload/bear/abi.h"
 #include "payload/bear/kernel/dram.h"
 

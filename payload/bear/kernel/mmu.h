@@ -3,7 +3,7 @@
  * process's pages, and is emptied whenever a page or the process changes places.
  */
 #pragma once
-#include "firmware/types.h"
+#include "firmware/lib/types.h"
 
 enum access {
     ACCESS_READ,

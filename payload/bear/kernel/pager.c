@@ -1,6 +1,6 @@
 #include "payload/bear/kernel/pager.h"
 
-#include "firmware/string.h"
+#include "firmware/lib/string.h"
 #include "payload/bear/kernel/dram.h"
 #include "payload/bear/kernel/store.h"
 

@@ -1,7 +1,7 @@
 #include "payload/bear/kernel/process.h"
 
 #include "firmware/arm/uart.h"
-#include "firmware/string.h"
+#include "firmware/lib/string.h"
 #include "payload/bear/kernel/context.h"
 #include "payload/bear/kernel/dram.h"
 #include "payload/bear/kernel/image.h"

@@ -1,6 +1,6 @@
 #include "payload/bear/kernel/space.h"
 
-#include "firmware/string.h"
+#include "firmware/lib/string.h"
 #include "payload/bear/kernel/pager.h"
 
 #define USER_PAGES  (USER_SIZE / PAGE_SIZE)

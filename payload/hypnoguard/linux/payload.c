@@ -6,7 +6,7 @@
 #include <linux/mm.h>
 #include <linux/uaccess.h>
 
-#include "firmware/physical.h"
+#include "firmware/platform/physical.h"
 #include "payload/hypnoguard/layout.h"
 
 #define DIRECTORY_TABLES (PHYSICAL_LIMIT / P4D_SIZE)

@@ -3,8 +3,8 @@ include firmware/firmware.mk
 include payload/hypnoguard/unlock/unlock.mk
 
 TOOL_OBJECTS := $(call objects,$(wildcard payload/hypnoguard/tool/*.c))
-# firmware/string.c replaces the C library's copying, which leaves secrets in vector registers.
-SHARED_OBJECTS := $(call objects,$(UNLOCK_SOURCES) payload/tpm/provision.c firmware/string.c)
+# firmware/lib/string.c replaces the C library's copying, which leaves secrets in vector registers.
+SHARED_OBJECTS := $(call objects,$(UNLOCK_SOURCES) payload/tpm/provision.c firmware/lib/string.c)
 
 $(TOOL_OBJECTS): CFLAGS := -std=gnu11 -O2 -D_GNU_SOURCE -mgeneral-regs-only -fstack-protector-strong \
 	$(WARNINGS) $(INCLUDES)

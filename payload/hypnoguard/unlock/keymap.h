@@ -4,7 +4,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "firmware/key.h"
+#include "firmware/lib/key.h"
 
 #define HG_KEYS    128
 #define HG_ACCENTS 192

@@ -2,7 +2,7 @@ all: $(O)/puppet.bin
 
 include firmware/multiboot.mk
 
-$(O)/puppet.elf: $(call objects,../tests/emu/puppet/puppet.c firmware/apic.c firmware/tis.c)
+$(O)/puppet.elf: $(call objects,../tests/emu/puppet/puppet.c firmware/cpu/apic.c firmware/drivers/tis.c)
 
 # The tracer's tests expect every caller in a chain.
 CFLAGS += -fno-optimize-sibling-calls

@@ -1,12 +1,12 @@
 /* A guest that does as its serial port says: a letter, then two hexadecimal numbers that each end
  * in a space. It answers with "=", a hexadecimal number and a newline.
  */
-#include "firmware/apic.h"
-#include "firmware/clock.h"
-#include "firmware/multiboot.h"
-#include "firmware/serial.h"
-#include "firmware/tis.h"
-#include "firmware/x86.h"
+#include "firmware/boot/multiboot.h"
+#include "firmware/cpu/apic.h"
+#include "firmware/cpu/x86.h"
+#include "firmware/drivers/serial.h"
+#include "firmware/drivers/tis.h"
+#include "firmware/platform/clock.h"
 
 static char next_character(void)
 {

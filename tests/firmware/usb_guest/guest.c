@@ -1,9 +1,9 @@
 /* Runs the shipped USB driver under orders from the serial port, and prints what it sees. */
-#include "firmware/multiboot.h"
-#include "firmware/pci.h"
-#include "firmware/serial.h"
-#include "firmware/usb/usb.h"
-#include "firmware/x86.h"
+#include "firmware/boot/multiboot.h"
+#include "firmware/cpu/x86.h"
+#include "firmware/drivers/serial.h"
+#include "firmware/drivers/usb/usb.h"
+#include "firmware/platform/pci.h"
 
 #define POLLS_FOR_A_SCAN 600
 

@@ -1,6 +1,6 @@
 /* Prints the CRC-32 of what each AVX-512 function makes of fixed inputs. The host judges them. */
-#include "firmware/multiboot.h"
-#include "firmware/serial.h"
+#include "firmware/boot/multiboot.h"
+#include "firmware/drivers/serial.h"
 #include "payload/crypto/cipher.h"
 #include "payload/tresor/tresor.h"
 

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "firmware/physical.h"
+#include "firmware/platform/physical.h"
 #include "payload/hypnoguard/plan.h"
 
 #define TABLE  0x4000000

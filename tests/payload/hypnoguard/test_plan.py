@@ -59,7 +59,11 @@ class Refused(Exception):
 def sealed_by(tmp_path_factory):
     program = tmp_path_factory.mktemp("plan") / "print_plan"
     built = build.payload().elf.parent
-    objects = ["firmware/e820.o", "payload/hypnoguard/plan.o", "payload/hypnoguard/header.o"]
+    objects = [
+        "firmware/platform/e820.o",
+        "payload/hypnoguard/plan.o",
+        "payload/hypnoguard/header.o",
+    ]
     subprocess.run(
         [
             *("gcc", "-Wall", "-Wextra", "-Werror", f"-I{native.ROOT}", "-o", program),

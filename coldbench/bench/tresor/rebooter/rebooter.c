@@ -2,12 +2,12 @@
  * Prints DR0 to DR3 when it boots, as the paper's Cobra does. A letter on the serial port then puts
  * a key in them, or reboots in one of the ways that table5.py lists.
  */
-#include "firmware/apic.h"
-#include "firmware/multiboot.h"
-#include "firmware/real_mode.h"
-#include "firmware/serial.h"
-#include "firmware/string.h"
-#include "firmware/x86.h"
+#include "firmware/boot/multiboot.h"
+#include "firmware/boot/real_mode.h"
+#include "firmware/cpu/apic.h"
+#include "firmware/cpu/x86.h"
+#include "firmware/drivers/serial.h"
+#include "firmware/lib/string.h"
 #include "payload/tresor/tresor.h"
 
 #define EFER_SVME 0x1000 /* APM 3.1.7 */

@@ -1,4 +1,4 @@
 #pragma once
-#include "firmware/string.h"
+#include "firmware/lib/string.h"
 
 int strcmp(const char *a, const char *b);

@@ -37,7 +37,7 @@ def unlock_objects(mutant=None):
 
 @cache
 def library(mutant=None):
-    string = build.payload(mutant).image.parent / "firmware/string.o"
+    string = build.payload(mutant).image.parent / "firmware/lib/string.o"
     flags = "-shared", "-fPIC", "-Wl,-Bsymbolic,-z,now"
     return ctypes.CDLL(link("unlock", "platform.c", [*unlock_objects(mutant), string], *flags))
 

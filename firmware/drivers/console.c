@@ -1,0 +1,54 @@
+#include "firmware/drivers/console.h"
+
+#include "firmware/cpu/x86.h"
+#include "firmware/drivers/serial.h"
+
+#define COLUMNS       80
+#define CELLS         (COLUMNS * 25)
+#define SCREEN        ((volatile uint16_t *)0xb8000)
+#define GREY_ON_BLACK 0x0700
+
+/* The CRT controller's index port, and its 16-bit registers, high byte first. */
+#define CRTC        0x3d4
+#define CRTC_START  0x0c
+#define CRTC_CURSOR 0x0e
+
+static unsigned cursor;
+
+static void set_crtc(uint8_t index, uint16_t value)
+{
+    outw(CRTC, (value & 0xff00) | index);
+    outw(CRTC, value << 8 | (index + 1));
+}
+
+static void scroll(unsigned cells)
+{
+    for (unsigned i = 0; i < CELLS; i++)
+        SCREEN[i] = i + cells < CELLS ? SCREEN[i + cells] : GREY_ON_BLACK | ' ';
+}
+
+void console_start(void)
+{
+    serial_start();
+    set_crtc(CRTC_START, 0);
+    scroll(CELLS);
+    cursor = 0;
+}
+
+void console_write(const char *text)
+{
+    for (const char *c = text; *c; c++) {
+        if (*c == '\n')
+            cursor += COLUMNS - cursor % COLUMNS;
+        else if (*c == '\b')
+            cursor -= cursor > 0;
+        else
+            SCREEN[cursor++] = GREY_ON_BLACK | (uint8_t)*c;
+        if (cursor >= CELLS) {
+            scroll(COLUMNS);
+            cursor -= COLUMNS;
+        }
+    }
+    set_crtc(CRTC_CURSOR, cursor);
+    serial_write(text);
+}

@@ -1,0 +1,18 @@
+/* What ACPI's tables say about entering and leaving S3. */
+#pragma once
+#include "firmware/lib/types.h"
+
+/* ACPI 6.5, 5.2.10. */
+struct __attribute__((packed)) acpi_facs {
+    char signature[4];
+    uint32_t length, hardware_signature, waking_vector, global_lock, flags;
+    uint64_t extended_waking_vector;
+};
+
+struct acpi_sleep {
+    struct acpi_facs *facs;
+    uint16_t pm1a_control, pm1b_control; /* I/O ports; the second may be 0 */
+};
+
+/* Follows the BIOS's root pointer, through physical(). False if a table is missing or damaged. */
+bool acpi_find_sleep(struct acpi_sleep *sleep);

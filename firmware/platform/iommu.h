@@ -1,0 +1,23 @@
+/* AMD's IOMMU, as a shield around all of memory. */
+#pragma once
+#include "firmware/cpu/x86.h"
+
+/* Devices on later buses lie outside the device table, so they are blocked and stay blocked. */
+#define IOMMU_BUSES 3
+
+/* The page tables of one window. They must lie outside of it. */
+struct iommu_window {
+    _Alignas(PAGE_SIZE) uint64_t directory[512];
+    uint64_t pages[512];
+};
+
+bool iommu_present(void);
+
+/* Blocks every device's DMA and interrupts. Returns true only once the IOMMU has confirmed it. */
+bool iommu_shield(void);
+
+/* Lets one device reach a page-aligned range below 1 GiB that crosses no 2 MiB boundary. */
+void iommu_admit(uint16_t requester, struct iommu_window *window, uintptr_t base, size_t size);
+
+/* Turns the IOMMU off, as the operating system expects to find it after S3. */
+void iommu_release(void);

@@ -1,6 +1,0 @@
-/* The CPU's random generator. */
-#pragma once
-#include "firmware/types.h"
-
-/* False if the CPU has none, or it stays exhausted. */
-bool rdrand_fill(void *buffer, size_t size);
