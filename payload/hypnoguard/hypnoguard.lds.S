@@ -23,7 +23,7 @@ SECTIONS {
     launch_block = .;
     .image_header : { KEEP(*(.image_header)) }
     .body_digest : { KEEP(*(.body_digest)) }
-    .loader : { LOADER(CONSTANT) }
+    .loader : { LOADER(CONSTANT) *tpm/crypt.o(.text.tpm_hash) }
     hg_measured_size = ABSOLUTE(. - launch_block);
     hg_launch_offset = ABSOLUTE(skinit_entry - launch_block);
 

@@ -19,5 +19,3 @@ void hg_wipe_scratch(void);
 
 /* The body's part of a wake. Returns Linux's waking vector, or 0 if Linux must not resume. */
 uint32_t hg_wake(void);
-
-void hg_sha256(const void *data, size_t size, uint8_t digest[HG_DIGEST_SIZE]);

@@ -2,8 +2,6 @@
  * The measured loader. It shields memory, checks the body, runs it, and cleans up after it. The
  * linker script keeps all that it calls, but for hg_wake, inside the guarded block.
  */
-#include <bearssl.h>
-
 #include "firmware/boot/real_mode.h"
 #include "firmware/boot/skinit.h"
 #include "firmware/cpu/apic.h"
@@ -13,6 +11,7 @@
 #include "firmware/lib/string.h"
 #include "firmware/platform/iommu.h"
 #include "payload/hypnoguard/image.h"
+#include "payload/tpm/crypt.h"
 
 #define LAUNCH_LOCALITY 2
 
@@ -26,20 +25,11 @@ extern const uint8_t hg_body_digest[HG_DIGEST_SIZE];
 uint32_t hg_enter_body(void);
 _Noreturn void hg_enter_linux(uint32_t waking_vector);
 
-void hg_sha256(const void *data, size_t size, uint8_t digest[HG_DIGEST_SIZE])
-{
-    br_sha256_context hash;
-
-    br_sha256_init(&hash);
-    br_sha256_update(&hash, data, size);
-    br_sha256_out(&hash, digest);
-}
-
 bool hg_body_is_genuine(void)
 {
     uint8_t digest[HG_DIGEST_SIZE];
 
-    hg_sha256(hg_body, hg_body_end - hg_body, digest);
+    tpm_hash(hg_body, hg_body_end - hg_body, digest);
     return !memcmp(digest, hg_body_digest, sizeof(digest));
 }
 

@@ -10,6 +10,7 @@
 #include "firmware/platform/physical.h"
 #include "payload/hypnoguard/image.h"
 #include "payload/hypnoguard/plan.h"
+#include "payload/tpm/crypt.h"
 #include "payload/hypnoguard/ram.h"
 #include "payload/hypnoguard/report.h"
 
@@ -72,7 +73,7 @@ static const char *make_keys(const struct hg_request *request)
 
     if (!tis_open(OS_LOCALITY))
         return "there is no TPM";
-    hg_sha256(&hg_image, hg_image.measured_size, loader_digest);
+    tpm_hash(&hg_image, hg_image.measured_size, loader_digest);
     const char *refusal = hg_make_sleep_keys(&hg_enrolled, loader_digest, &prepared.keys);
     tis_close();
 
