@@ -15,7 +15,7 @@ from coldbench.deletion.proof import Proof, read_proofs
 from coldbench.deletion.text import read_bytes
 from coldbench.errors import InputError
 
-# As in payload/hypnoguard/: unlock/vault.h, unlock/keymap.h and layout.h.
+# As in payload/hypnoguard/unlock/vault.h, payload/hypnoguard/layout.h and firmware/lib/keymap.h.
 DELETED = b"hypnoguard: key deleted"
 EXIT = b"hypnoguard: exit"
 _LONGEST_NONCE = 128

@@ -7,6 +7,7 @@
 #include "firmware/drivers/console.h"
 #include "firmware/drivers/ps2.h"
 #include "firmware/drivers/tis.h"
+#include "firmware/lib/keymap.h"
 #include "firmware/lib/string.h"
 #include "payload/hypercrypt/boot.h"
 #include "payload/tpm/tpm.h"
@@ -16,7 +17,6 @@
 #define STACK_SIZE      0x4000
 
 #define PASSWORD_LEAST 8
-#define PASSWORD_MOST  128
 #define ITERATIONS     20000
 
 /* Linux's input-event-codes.h, and what those keys give on a US keyboard. */
@@ -31,7 +31,7 @@ static const char layout[2][59] = {
 struct {
     _Alignas(16) uint8_t stack[STACK_SIZE];
     uint8_t key[TRESOR_KEY_SIZE];
-    char password[PASSWORD_MOST];
+    struct typed_line password;
 } hypercrypt_scratch;
 
 /* The session is salted to the endorsement key, so a probe that listens on the bus learns nothing.
@@ -58,29 +58,24 @@ static uintptr_t from_tpm(void *key)
     return 0;
 }
 
-/* Returns the length of what was typed, of which `line` holds as much as fits. */
-static size_t read_line(char line[PASSWORD_MOST])
+static void read_line(struct typed_line *line)
 {
-    bool left = false, right = false;
+    struct keymap us = {0};
+    struct typing typing = {0};
     struct key_event event;
 
-    for (size_t size = 0;;) {
-        if (!ps2_poll(&event) || event.code >= sizeof layout[0])
-            continue;
-        left = event.code == KEY_LEFT_SHIFT ? event.pressed : left;
-        right = event.code == KEY_RIGHT_SHIFT ? event.pressed : right;
-        char typed = event.pressed ? layout[left || right][event.code] : 0;
-        if (typed == '\n')
-            return size;
-        if (typed == '\b')
-            size -= size > 0;
-        else if (typed && size++ < PASSWORD_MOST)
-            line[size - 1] = typed;
+    for (size_t plane = 0; plane < ARRAY_SIZE(layout); plane++) {
+        for (size_t code = 0; code < sizeof layout[plane]; code++)
+            us.symbols[plane][code] = keymap_ascii_symbol(layout[plane][code]);
+        us.symbols[plane][KEY_LEFT_SHIFT] = us.symbols[plane][KEY_RIGHT_SHIFT] = SYMBOL_SHIFT;
     }
+    wipe(line, sizeof *line);
+    while (!(ps2_poll(&event) && keymap_type_key(&us, &typing, event, line)))
+        ;
 }
 
 /* PBKDF2 with HMAC-SHA-256 (RFC 8018, 5.2), for a key of one block. */
-static void derive(const char *password, size_t size, uint64_t salt, uint8_t *key)
+static void derive(const uint8_t *password, size_t size, uint64_t salt, uint8_t *key)
 {
     uint8_t block[br_sha256_SIZE] = {[sizeof salt + 3] = 1};
     br_hmac_key_context keyed;
@@ -99,22 +94,22 @@ static void derive(const char *password, size_t size, uint64_t salt, uint8_t *ke
 
 static uintptr_t from_password(void *key)
 {
-    size_t size;
+    struct typed_line *password = &hypercrypt_scratch.password;
 
     ps2_start();
     for (;;) {
         console_write("hypercrypt: password: ");
-        size = read_line(hypercrypt_scratch.password);
+        read_line(password);
         console_write("\n");
-        if (size >= PASSWORD_LEAST && size <= PASSWORD_MOST)
-            break;
-        if (size < PASSWORD_LEAST)
+        if (password->excess)
+            say("a password has at most # characters", TYPED_LINE_SIZE);
+        else if (password->size < PASSWORD_LEAST)
             say("a password needs at least # characters", PASSWORD_LEAST);
         else
-            say("a password has at most # characters", PASSWORD_MOST);
+            break;
     }
     hypercrypt_status.salt = __builtin_ia32_rdtsc();
-    derive(hypercrypt_scratch.password, size, hypercrypt_status.salt, key);
+    derive(password->text, password->size, hypercrypt_status.salt, key);
     return 0;
 }
 

@@ -31,12 +31,12 @@ static uint16_t read_entry(int console, unsigned table, unsigned code)
 static uint16_t from_character(uint16_t character)
 {
     if (character == '\r')
-        return HG_SYMBOL_ENTER;
+        return SYMBOL_ENTER;
     if (character == '\b' || character == DELETE)
-        return HG_SYMBOL_BACKSPACE;
+        return SYMBOL_BACKSPACE;
     if (character == ESCAPE)
-        return HG_SYMBOL_ESCAPE;
-    return hg_is_character(character) ? character : HG_SYMBOL_NONE;
+        return SYMBOL_ESCAPE;
+    return keymap_is_character(character) ? character : SYMBOL_NONE;
 }
 
 static uint16_t from_entry(uint16_t entry, uint16_t caps_key)
@@ -45,26 +45,26 @@ static uint16_t from_entry(uint16_t entry, uint16_t caps_key)
     if (entry >= TYPED_LIMIT)
         return from_character(entry ^ UNICODE_MARK);
     if (entry == K_CAPS || (entry == caps_key && KTYP(entry) == KT_LOCK))
-        return HG_SYMBOL_CAPS_LOCK;
+        return SYMBOL_CAPS_LOCK;
     if (entry == K_SHIFT || entry == K_CAPSSHIFT)
-        return HG_SYMBOL_SHIFT;
+        return SYMBOL_SHIFT;
     if (entry == K_ALTGR)
-        return HG_SYMBOL_ALTGR;
+        return SYMBOL_ALTGR;
     if (entry == K_ENTER)
-        return HG_SYMBOL_ENTER;
+        return SYMBOL_ENTER;
     if (KTYP(entry) == KT_LATIN || KTYP(entry) == KT_LETTER)
         return from_character(value);
     if (KTYP(entry) == KT_PAD && value < strlen(keypad))
         return from_character(keypad[value]);
     if (KTYP(entry) == KT_DEAD && value < strlen(dead_accents))
-        return HG_SYMBOL_DEAD + dead_accents[value];
-    return KTYP(entry) == KT_DEAD2 ? HG_SYMBOL_DEAD + value : HG_SYMBOL_NONE;
+        return SYMBOL_DEAD + dead_accents[value];
+    return KTYP(entry) == KT_DEAD2 ? SYMBOL_DEAD + value : SYMBOL_NONE;
 }
 
-static bool has_symbol(const struct hg_keymap *map, uint32_t symbol)
+static bool has_symbol(const struct keymap *map, uint32_t symbol)
 {
-    for (unsigned plane = 0; plane < HG_PLANES; plane++)
-        for (unsigned code = 0; code < HG_KEYS; code++)
+    for (unsigned plane = 0; plane < KEYMAP_PLANES; plane++)
+        for (unsigned code = 0; code < KEYMAP_KEYS; code++)
             if (map->symbols[plane][code] == symbol)
                 return true;
     return false;
@@ -76,12 +76,12 @@ static bool has_symbol(const struct hg_keymap *map, uint32_t symbol)
  */
 static void capture_plane(int console, unsigned plane, uint16_t caps_key, uint16_t *symbols)
 {
-    bool caps = plane & HG_PLANE_CAPS, locks = KTYP(caps_key) == KT_LOCK;
-    unsigned table =
-        (plane & HG_PLANE_SHIFT ? 1 << KG_SHIFT : 0) | (plane & HG_PLANE_ALTGR ? 1 << KG_ALTGR : 0);
+    bool caps = plane & KEYMAP_PLANE_CAPS, locks = KTYP(caps_key) == KT_LOCK;
+    unsigned table = (plane & KEYMAP_PLANE_SHIFT ? 1 << KG_SHIFT : 0) |
+                     (plane & KEYMAP_PLANE_ALTGR ? 1 << KG_ALTGR : 0);
     if (caps && locks)
         table ^= 1 << KVAL(caps_key) % NR_SHIFT;
-    for (unsigned code = 1; code < HG_KEYS; code++) {
+    for (unsigned code = 1; code < KEYMAP_KEYS; code++) {
         uint16_t entry = read_entry(console, table, code);
         if (caps && !locks && KTYP(entry) == KT_LETTER &&
             read_entry(console, table ^ 1 << KG_SHIFT, 0) != K_NOSUCHMAP)
@@ -90,21 +90,21 @@ static void capture_plane(int console, unsigned plane, uint16_t caps_key, uint16
     }
 }
 
-static void capture_accents(int console, struct hg_keymap *map)
+static void capture_accents(int console, struct keymap *map)
 {
     struct kbdiacrsuc table;
     size_t count = 0;
     if (ioctl(console, KDGKBDIACRUC, &table))
         fail_on_file(BROKEN, "read the dead keys from", CONSOLE);
-    for (size_t i = 0; i < table.kb_cnt && count < HG_ACCENTS; i++) {
+    for (size_t i = 0; i < table.kb_cnt && count < KEYMAP_ACCENTS; i++) {
         struct kbdiacruc entry = table.kbdiacruc[i];
-        if (entry.diacr <= UINT8_MAX && has_symbol(map, HG_SYMBOL_DEAD + entry.diacr) &&
-            (entry.base | entry.result) <= UINT16_MAX && hg_is_character(entry.result))
-            map->accents[count++] = (struct hg_accent){entry.diacr, entry.base, entry.result};
+        if (entry.diacr <= UINT8_MAX && has_symbol(map, SYMBOL_DEAD + entry.diacr) &&
+            (entry.base | entry.result) <= UINT16_MAX && keymap_is_character(entry.result))
+            map->accents[count++] = (struct keymap_accent){entry.diacr, entry.base, entry.result};
     }
 }
 
-void capture_keymap(struct hg_keymap *map)
+void capture_keymap(struct keymap *map)
 {
     int console = open(CONSOLE, O_RDONLY | O_NOCTTY);
     if (console < 0)
@@ -113,35 +113,35 @@ void capture_keymap(struct hg_keymap *map)
     uint16_t caps_key = read_entry(console, 0, KEY_CAPSLOCK);
 
     /* A plane that no key leads to stays empty. Each is reached from one with a lower number. */
-    for (unsigned plane = 0; plane < HG_PLANES; plane++)
-        if ((!(plane & HG_PLANE_SHIFT) || has_symbol(map, HG_SYMBOL_SHIFT)) &&
-            (!(plane & HG_PLANE_ALTGR) || has_symbol(map, HG_SYMBOL_ALTGR)) &&
-            (!(plane & HG_PLANE_CAPS) || has_symbol(map, HG_SYMBOL_CAPS_LOCK)))
+    for (unsigned plane = 0; plane < KEYMAP_PLANES; plane++)
+        if ((!(plane & KEYMAP_PLANE_SHIFT) || has_symbol(map, SYMBOL_SHIFT)) &&
+            (!(plane & KEYMAP_PLANE_ALTGR) || has_symbol(map, SYMBOL_ALTGR)) &&
+            (!(plane & KEYMAP_PLANE_CAPS) || has_symbol(map, SYMBOL_CAPS_LOCK)))
             capture_plane(console, plane, caps_key, map->symbols[plane]);
     capture_accents(console, map);
     close(console);
-    if (!has_symbol(map, HG_SYMBOL_ENTER))
+    if (!has_symbol(map, SYMBOL_ENTER))
         fail(BROKEN, "the console's keyboard layout has no Enter key");
 }
 
-bool can_type(const struct hg_keymap *map, uint32_t character)
+bool can_type(const struct keymap *map, uint32_t character)
 {
-    if (character > UINT16_MAX || !hg_is_character(character))
+    if (character > UINT16_MAX || !keymap_is_character(character))
         return false;
     if (has_symbol(map, character))
         return true;
 
     /* Otherwise let the prompt's own code try each dead key before each other key. */
     for (unsigned accent = 1; accent <= UINT8_MAX; accent++) {
-        struct hg_line wanted = {0};
-        if (!has_symbol(map, HG_SYMBOL_DEAD + accent))
+        struct typed_line wanted = {0};
+        if (!has_symbol(map, SYMBOL_DEAD + accent))
             continue;
-        hg_type_symbol(map, &(struct hg_typing){0}, character, &wanted);
-        for (unsigned key = 0; key < HG_PLANES * HG_KEYS; key++) {
-            struct hg_typing typing = {.accent = accent};
-            struct hg_line line = {0};
-            uint16_t symbol = map->symbols[key / HG_KEYS][key % HG_KEYS];
-            if (hg_is_character(symbol) && !hg_type_symbol(map, &typing, symbol, &line) &&
+        keymap_type_symbol(map, &(struct typing){0}, character, &wanted);
+        for (unsigned key = 0; key < KEYMAP_PLANES * KEYMAP_KEYS; key++) {
+            struct typing typing = {.accent = accent};
+            struct typed_line line = {0};
+            uint16_t symbol = map->symbols[key / KEYMAP_KEYS][key % KEYMAP_KEYS];
+            if (keymap_is_character(symbol) && !keymap_type_symbol(map, &typing, symbol, &line) &&
                 !memcmp(&line, &wanted, sizeof line))
                 return true;
         }

@@ -19,7 +19,7 @@ static void lock_vault(struct hg_vault *vault, const uint8_t password_key[TPM_DI
     for (int i = 0; i < HG_PASSWORDS; i++) {
         uint8_t result[TPM_DIGEST_SIZE];
         if (i <= passwords->deletion_count)
-            tpm_mac(password_key, passwords->lines[i].text, HG_LINE_SIZE, result);
+            tpm_mac(password_key, passwords->lines[i].text, TYPED_LINE_SIZE, result);
         else
             fresh_secret(result);
         hg_make_verifier(result, vault->secrets.verifiers[i]);

@@ -41,15 +41,15 @@ static uint32_t next_character(const uint8_t **text, const uint8_t *end)
     return first >= 0xc0 && first < 0xf0 && shortest ? character : NOT_UTF8;
 }
 
-static void add_password(const struct hg_keymap *map, struct passwords *passwords, int number,
+static void add_password(const struct keymap *map, struct passwords *passwords, int number,
                          const uint8_t *text, size_t size)
 {
     if (number == HG_PASSWORDS)
         fail(BAD_INPUT, "there can be at most %d deletion passwords", HG_PASSWORDS - 1);
     if (!size)
         fail(BAD_INPUT, "%s is empty", title(number));
-    if (size > HG_LINE_SIZE)
-        fail(BAD_INPUT, "%s is longer than %d bytes", title(number), HG_LINE_SIZE);
+    if (size > TYPED_LINE_SIZE)
+        fail(BAD_INPUT, "%s is longer than %d bytes", title(number), TYPED_LINE_SIZE);
     const uint8_t *at = text, *end = text + size;
     for (int place = 1; at < end; place++)
         if (!can_type(map, next_character(&at, end)))
@@ -58,7 +58,7 @@ static void add_password(const struct hg_keymap *map, struct passwords *password
                  "UTF-8",
                  place, title(number));
 
-    struct hg_line *line = &passwords->lines[number];
+    struct typed_line *line = &passwords->lines[number];
     memcpy(line->text, text, size);
     line->size = size;
     for (int other = 0; other < number; other++)
@@ -67,7 +67,7 @@ static void add_password(const struct hg_keymap *map, struct passwords *password
     passwords->deletion_count = number;
 }
 
-static void read_lines(const struct hg_keymap *map, struct passwords *passwords)
+static void read_lines(const struct keymap *map, struct passwords *passwords)
 {
     struct direct_buffer buffer;
     uint8_t *at = buffer.bytes, *end = at + read_direct(STDIN_FILENO, "standard input", &buffer);
@@ -93,7 +93,7 @@ static size_t ask(const char *verb, int number, uint8_t text[TERMINAL_LINE])
     return size - 1;
 }
 
-static void ask_each_twice(const struct hg_keymap *map, int deletion_count,
+static void ask_each_twice(const struct keymap *map, int deletion_count,
                            struct passwords *passwords)
 {
     tcgetattr(STDIN_FILENO, &terminal);
@@ -120,8 +120,7 @@ void restore_terminal(void)
     echo_is_off = false;
 }
 
-void read_passwords(const struct hg_keymap *map, int wanted, int before,
-                    struct passwords *passwords)
+void read_passwords(const struct keymap *map, int wanted, int before, struct passwords *passwords)
 {
     memset(passwords, 0, sizeof *passwords);
     if (isatty(STDIN_FILENO))

@@ -1,7 +1,7 @@
 /* The public facts of one enrolment. They lie in the measured block, so PCR 17 vouches for them. */
 #pragma once
+#include "firmware/lib/keymap.h"
 #include "payload/hypnoguard/layout.h"
-#include "payload/hypnoguard/unlock/keymap.h"
 #include "payload/tpm/tpm.h"
 
 #define HG_ENROLMENT_FORMAT 1
@@ -15,7 +15,7 @@ struct hg_enrolment {
     struct tpm_salt_key salt_key;
     uint8_t signed_policy[TPM_DIGEST_SIZE]; /* the vault policy's second branch; see vault.h */
     uint8_t public_key[TPM_RSA_SIZE];       /* the modulus; the exponent is 65537 */
-    struct hg_keymap keymap;
+    struct keymap keymap;
 };
 
 _Static_assert(sizeof(struct hg_enrolment) <= HG_ENROLMENT_SIZE, "the enrolment outgrew its place");

@@ -80,12 +80,12 @@ bool hg_write_vault(struct hg_link *link, const struct hg_vault *vault)
 }
 
 bool hg_evaluate_password(struct hg_link *link, const struct hg_vault *vault,
-                          const struct hg_line *password, uint8_t result[TPM_DIGEST_SIZE])
+                          const struct typed_line *password, uint8_t result[TPM_DIGEST_SIZE])
 {
     struct tpm_entity key = {.handle = link->enrolment->password_key_handle};
     memcpy(key.name, vault->secrets.password_key_name, TPM_NAME_SIZE);
     return tpm_policy_pcr(&link->session, HG_LAUNCH_PCR) &&
-           tpm_hmac(&link->session, &key, password->text, HG_LINE_SIZE, result);
+           tpm_hmac(&link->session, &key, password->text, TYPED_LINE_SIZE, result);
 }
 
 static struct tpm_entity sleep_counter(const struct hg_link *link)

@@ -26,7 +26,7 @@ bool hg_read_vault(struct hg_link *link, struct hg_vault *vault);
 bool hg_write_status(struct hg_link *link, const struct hg_vault_status *status);
 bool hg_write_vault(struct hg_link *link, const struct hg_vault *vault);
 bool hg_evaluate_password(struct hg_link *link, const struct hg_vault *vault,
-                          const struct hg_line *password, uint8_t result[TPM_DIGEST_SIZE]);
+                          const struct typed_line *password, uint8_t result[TPM_DIGEST_SIZE]);
 
 /* Under a public session. */
 bool hg_read_sleep_count(struct hg_link *link, uint64_t *count);

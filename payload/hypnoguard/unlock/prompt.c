@@ -6,25 +6,24 @@
 
 #define BYTES_PER_LINE 32
 #define MOST_STALE     256
-#define ASCII_DELETE   0x7f
 
 /* The key that woke the machine must not become part of a password, and cost a try. */
-static void drop_stale_keys(const struct hg_keymap *map, struct hg_typing *typing,
-                            struct hg_line *line)
+static void drop_stale_keys(const struct keymap *map, struct typing *typing,
+                            struct typed_line *line)
 {
     struct key_event event;
     for (size_t i = 0; i < MOST_STALE && hg_poll_key(&event); i++)
-        hg_type_key(map, typing, event, line);
+        keymap_type_key(map, typing, event, line);
     typing->accent = 0;
     memset(line, 0, sizeof *line);
 }
 
-void hg_ask_password(const struct hg_keymap *map, struct hg_typing *typing, struct hg_line *line)
+void hg_ask_password(const struct keymap *map, struct typing *typing, struct typed_line *line)
 {
     struct key_event event;
     drop_stale_keys(map, typing, line);
     hg_say(HG_SAY_PASSWORD);
-    while (!(hg_poll_key(&event) && hg_type_key(map, typing, event, line) && line->size))
+    while (!(hg_poll_key(&event) && keymap_type_key(map, typing, event, line) && line->size))
         ;
     /* 0xff is in no UTF-8 text. */
     if (line->excess)
@@ -32,24 +31,15 @@ void hg_ask_password(const struct hg_keymap *map, struct hg_typing *typing, stru
     hg_say("\n");
 }
 
-static uint16_t serial_symbol(uint8_t byte)
-{
-    if (byte == '\r' || byte == '\n')
-        return HG_SYMBOL_ENTER;
-    if (byte == '\b' || byte == ASCII_DELETE)
-        return HG_SYMBOL_BACKSPACE;
-    return byte < ASCII_DELETE ? byte : HG_SYMBOL_NONE;
-}
-
-static void echo(const struct hg_line *line, uint32_t *shown)
+static void echo(const struct typed_line *line, uint32_t *shown)
 {
     for (; *shown > line->size; --*shown)
         hg_say("\b \b");
     for (; *shown < line->size; ++*shown)
-        hg_say((char[]){line->text[*shown] < ASCII_DELETE ? line->text[*shown] : '?', 0});
+        hg_say((char[]){line->text[*shown] <= '~' ? line->text[*shown] : '?', 0});
 }
 
-void hg_ask_nonce(const struct hg_keymap *map, struct hg_typing *typing, struct hg_line *line)
+void hg_ask_nonce(const struct keymap *map, struct typing *typing, struct typed_line *line)
 {
     struct key_event event;
     char received;
@@ -58,10 +48,10 @@ void hg_ask_nonce(const struct hg_keymap *map, struct hg_typing *typing, struct 
     hg_say(HG_SAY_NONCE);
     for (bool ended = false; !ended || !line->size; echo(line, &shown))
         if (hg_poll_key(&event))
-            ended = hg_type_key(map, typing, event, line);
+            ended = keymap_type_key(map, typing, event, line);
         else
             ended = hg_poll_serial(&received) &&
-                    hg_type_symbol(map, typing, serial_symbol(received), line);
+                    keymap_type_symbol(map, typing, keymap_ascii_symbol(received), line);
     hg_say("\n");
 }
 

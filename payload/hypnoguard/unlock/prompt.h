@@ -1,6 +1,6 @@
 /* What the owner sees and types. */
 #pragma once
-#include "payload/hypnoguard/unlock/keymap.h"
+#include "firmware/lib/keymap.h"
 
 #define HG_SAY_PASSWORD   "Password: "
 #define HG_SAY_WRONG      "Wrong password. Tries left: "
@@ -13,8 +13,8 @@
 #define HG_SAY_TPM_FAILED "The TPM failed, or its replies were changed.\n"
 
 /* Both wait for a line that is not empty. A password comes from a keyboard, and has no echo. */
-void hg_ask_password(const struct hg_keymap *map, struct hg_typing *typing, struct hg_line *line);
-void hg_ask_nonce(const struct hg_keymap *map, struct hg_typing *typing, struct hg_line *line);
+void hg_ask_password(const struct keymap *map, struct typing *typing, struct typed_line *line);
+void hg_ask_nonce(const struct keymap *map, struct typing *typing, struct typed_line *line);
 
 void hg_say_number(uint8_t number);
 

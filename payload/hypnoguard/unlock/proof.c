@@ -7,7 +7,7 @@
 
 #define LAST_LINE "exit"
 
-static bool show_quote(struct hg_link *link, const struct hg_line *nonce)
+static bool show_quote(struct hg_link *link, const struct typed_line *nonce)
 {
     uint8_t digest[TPM_DIGEST_SIZE];
     struct tpm_reader quote, signature;
@@ -22,9 +22,9 @@ static bool show_quote(struct hg_link *link, const struct hg_line *nonce)
     return true;
 }
 
-bool hg_give_proofs(struct hg_link *link, struct hg_typing *typing)
+bool hg_give_proofs(struct hg_link *link, struct typing *typing)
 {
-    for (struct hg_line nonce;;) {
+    for (struct typed_line nonce;;) {
         hg_wipe_stack();
         hg_ask_nonce(&link->enrolment->keymap, typing, &nonce);
         if (!memcmp(nonce.text, LAST_LINE, sizeof LAST_LINE))

@@ -23,7 +23,7 @@ enum state {
 
 struct wake {
     struct hg_link link;
-    struct hg_typing typing;
+    struct typing typing;
     const uint8_t *wrapped_key;
     uint8_t tries_left;
     uint8_t session_key[HG_SESSION_KEY_SIZE];
@@ -102,7 +102,7 @@ OWN_FRAME enum state enter(struct wake *wake)
 OWN_FRAME enum state try_password(struct wake *wake)
 {
     struct hg_link *link = &wake->link;
-    struct hg_line password;
+    struct typed_line password;
     struct hg_vault vault;
     uint8_t result[TPM_DIGEST_SIZE];
     hg_ask_password(&link->enrolment->keymap, &wake->typing, &password);

@@ -271,6 +271,8 @@ def test_a_password_gives_the_key_by_pbkdf2_and_is_wiped(switch_on):
     machine.expect(PROMPT, stage="the first prompt")
     machine.type("short\n")
     machine.expect("at least 8 characters", stage="refusing a short password")
+    machine.type("x" * 129 + "\n")
+    machine.expect("at most 128 characters", stage="refusing a long password")
     password = 'Correct 1 Horse_"battery"?'
     driver.start(machine, password)
     salt = driver.hypervisor.status().salt.to_bytes(8, "little")

@@ -372,7 +372,7 @@ class _Unlock(Explorer[_Notes]):
 
     def _ask(self, path: _Path, within_bounds: bool) -> Iterable[_Path]:
         self._show(path)
-        path.forget(path.integer(2), self._types["hg_line"][""].size)
+        path.forget(path.integer(2), self._types["typed_line"][""].size)
         return [path.returning(choice="a line is typed")] if within_bounds else []
 
     def _ask_password(self, path: _Path) -> Iterable[_Path]:

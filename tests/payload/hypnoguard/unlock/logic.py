@@ -32,7 +32,8 @@ def link(name, source, objects, *flags):
 
 def unlock_objects(mutant=None):
     out = build.payload(mutant).image.parent
-    return sorted([*out.glob("payload/tpm/*.o"), *out.glob("payload/hypnoguard/unlock/*.o")])
+    patterns = "firmware/lib/keymap.o", "payload/tpm/*.o", "payload/hypnoguard/unlock/*.o"
+    return sorted(path for pattern in patterns for path in out.glob(pattern))
 
 
 @cache
