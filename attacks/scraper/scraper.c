@@ -11,7 +11,6 @@
 #define PIECE_SIZE (8 << 20)
 
 #define CLASS_VGA     0x0300
-#define BAR_FLAGS     0xfu
 #define FUNCTION_BITS 7
 
 /* Intel 3 Series chipset datasheet, SMRAM control: the byte at 0x9d of the host bridge. */
@@ -41,8 +40,7 @@ static bool send_video(const struct job *job)
         return true;
     for (int function = pci_next(PCI_NONE); function != PCI_NONE; function = pci_next(function))
         if (pci_read32(function, PCI_CLASS) >> 16 == CLASS_VGA)
-            return send(job->video_offset, pci_read32(function, PCI_BAR0) & ~BAR_FLAGS,
-                        job->video_size);
+            return send(job->video_offset, pci_bar_address(function, 0), job->video_size);
     return false;
 }
 

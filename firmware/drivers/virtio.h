@@ -1,58 +1,60 @@
-/* The layouts of a virtio device on PCI. Section numbers are those of VIRTIO 1.2. */
+/*
+ * A virtio device on PCI, polled. Section numbers are those of VIRTIO 1.2. The device reaches its
+ * `struct virtio` by DMA, so that must lie below 4 GiB.
+ */
 #pragma once
-#include "firmware/lib/types.h"
+#include "firmware/drivers/virtio_spec.h"
 
-/* 2.1 */
-#define STATUS_DRIVER_FOUND 0x03
-#define STATUS_DRIVER_OK    0x04
-#define STATUS_FEATURES_OK  0x08
-#define STATUS_NEEDS_RESET  0x40
+#define VIRTIO_QUEUES    2
+#define VIRTIO_RING_SIZE 64
 
-/* 2.7.5 */
-#define DESCRIPTOR_NEXT  1
-#define DESCRIPTOR_WRITE 2
-
-struct descriptor {
-    uint64_t address;
-    uint32_t size;
-    uint16_t flags, next;
+enum virtio_access {
+    VIRTIO_MAPPED,   /* fast, but the BARs must lie in mapped memory */
+    VIRTIO_WINDOWED, /* through configuration space (4.1.4.9), wherever the BARs are */
 };
 
-/* 4.1.4: vendor capabilities. */
-#define CAPABILITY_VENDOR 0x09
-enum {
-    CAP_NEXT = 1,
-    CAP_TYPE = 3,
-    CAP_BAR,
-    CAP_OFFSET = 8,
-    CAP_LENGTH = 12,
-    CAP_NOTIFY_STEP = 16,
-    CAP_WINDOW_DATA = 16
-};
-enum {
-    TYPE_COMMON = 1,
-    TYPE_NOTIFY,
-    TYPE_INTERRUPT,
-    TYPE_DEVICE,
-    TYPE_WINDOW,
-    TYPES
-};
-
-/* 4.1.4.3: common configuration. */
-enum {
-    OFFERED_SELECT = 0,
-    OFFERED = 4,
-    ACCEPTED_SELECT = 8,
-    ACCEPTED = 12,
-    DEVICE_STATUS = 20,
-    QUEUE_SELECT = 22,
-    QUEUE_SIZE = 24,
-    QUEUE_ENABLE = 28,
-    QUEUE_NOTIFY_OFFSET = 30,
-    QUEUE_DESCRIPTORS = 32,
-    QUEUE_AVAILABLE = 40,
-    QUEUE_USED = 48,
+struct virtio {
+    uint16_t function;
+    uint8_t capabilities[TYPES];
+    uintptr_t mapped[TYPES];
+    struct virtio_queue {
+        _Alignas(16) struct descriptor descriptors[VIRTIO_RING_SIZE];
+        struct {
+            uint16_t flags, index, ring[VIRTIO_RING_SIZE], event;
+        } available;
+        struct {
+            uint16_t flags, index;
+            struct used ring[VIRTIO_RING_SIZE];
+            uint16_t event;
+        } used;
+        uint16_t taken;
+        uint32_t doorbell;
+    } queues[VIRTIO_QUEUES];
 };
 
-/* 6: of features 32 to 63, VERSION_1 and ACCESS_PLATFORM. */
-#define HIGH_FEATURES 0x03
+/* The device's type (5), or 0 if the function is no modern virtio device. */
+unsigned virtio_type(uint16_t function);
+
+/* Takes the device over, into a zeroed structure. False if it lacks some registers. */
+bool virtio_open(struct virtio *device, uint16_t function, enum virtio_access access);
+
+/* Returns once the device uses no buffer any more. */
+void virtio_reset(struct virtio *device);
+
+/* Reads 1, 2 or 4 bytes from one of the device's structures, such as TYPE_DEVICE. */
+uint32_t virtio_get(const struct virtio *device, unsigned type, uint32_t offset, unsigned size);
+
+/* Both deal in the first 32 features. */
+uint32_t virtio_features(const struct virtio *device);
+bool virtio_start(struct virtio *device, uint32_t features, unsigned queues);
+
+/*
+ * Offers a request. Its parts that are not empty, of which there must be one, are chained in the
+ * descriptors from `head` on.
+ */
+void virtio_submit(struct virtio_queue *queue, uint16_t head, const struct descriptor *parts,
+                   size_t count);
+void virtio_notify(const struct virtio *device, unsigned queue);
+
+/* Gives a finished request's head, and the bytes that the device wrote. */
+bool virtio_collect(struct virtio_queue *queue, struct used *used);

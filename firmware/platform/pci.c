@@ -55,6 +55,14 @@ int pci_next(int function)
     return PCI_NONE;
 }
 
+uint64_t pci_bar_address(uint16_t function, unsigned number)
+{
+    uint32_t low = pci_read32(function, PCI_BAR0 + 4 * number);
+    uint64_t high = low & PCI_BAR_WIDE ? pci_read32(function, PCI_BAR0 + 4 * number + 4) : 0;
+
+    return high << 32 | (low & ~PCI_BAR_FLAGS);
+}
+
 uint8_t pci_find_capability(uint16_t function, uint8_t id)
 {
     uint8_t offset = pci_read8(function, PCI_CAPABILITY_LIST) & ~3;

@@ -11,6 +11,9 @@
 #define PCI_HEADER_TYPE     0x0e
 #define PCI_HEADER_MULTI    0x80
 #define PCI_BAR0            0x10
+#define PCI_BAR_IO          0x1
+#define PCI_BAR_WIDE        0x4
+#define PCI_BAR_FLAGS       0xfu
 #define PCI_CAPABILITY_LIST 0x34
 
 #define PCI_NONE (-1)
@@ -24,6 +27,9 @@ void pci_write16(uint16_t function, uint8_t offset, uint16_t value);
 
 /* The next function that is present. Start from PCI_NONE, which also marks the end. */
 int pci_next(int function);
+
+/* Where a memory BAR starts. A wide one takes the next BAR's place too. */
+uint64_t pci_bar_address(uint16_t function, unsigned number);
 
 /* The offset of a capability, or 0. */
 uint8_t pci_find_capability(uint16_t function, uint8_t id);

@@ -8,9 +8,6 @@
 #define CLASS_XHCI 0x0c0330 /* xHCI 5.2.2 */
 
 /* PCI Local Bus 3.0, 6.2.5.1. */
-#define BAR_IO    0x1
-#define BAR_WIDE  0x4
-#define BAR_FLAGS 0xf
 
 /* PCI-to-PCI Bridge 1.2, 3.2. */
 #define HEADER_BRIDGE          1
@@ -89,16 +86,15 @@ static struct pci_saved_controller read_controller(uint16_t function)
 {
     struct pci_saved_controller controller = {.address = function, .requester = function};
     uint32_t low = pci_read32(function, PCI_BAR0);
-    uint64_t high = low & BAR_WIDE ? pci_read32(function, PCI_BAR0 + 4) : 0;
 
-    controller.base = high << 32 | (low & ~BAR_FLAGS);
-    if ((low & BAR_IO) || !controller.base)
+    controller.base = pci_bar_address(function, 0);
+    if ((low & PCI_BAR_IO) || !controller.base)
         return controller;
 
     uint16_t command = pci_read16(function, PCI_COMMAND);
     pci_write16(function, PCI_COMMAND, command & ~PCI_COMMAND_MEMORY);
     pci_write32(function, PCI_BAR0, UINT32_MAX);
-    controller.size = -(pci_read32(function, PCI_BAR0) & ~BAR_FLAGS);
+    controller.size = -(pci_read32(function, PCI_BAR0) & ~PCI_BAR_FLAGS);
     pci_write32(function, PCI_BAR0, low);
     pci_write16(function, PCI_COMMAND, command);
     return controller;
@@ -198,7 +194,7 @@ void pci_state_restore(const struct pci_state *state)
         set_power(controller->address, POWER_D0);
         pci_write16(controller->address, PCI_COMMAND, 0);
         pci_write32(controller->address, PCI_BAR0, (uint32_t)controller->base);
-        if (pci_read32(controller->address, PCI_BAR0) & BAR_WIDE)
+        if (pci_read32(controller->address, PCI_BAR0) & PCI_BAR_WIDE)
             pci_write32(controller->address, PCI_BAR0 + 4, controller->base >> 32);
         pci_write16(controller->address, PCI_COMMAND, PCI_COMMAND_MEMORY);
     }

@@ -2,8 +2,9 @@
 #include "payload/hypercrypt/devices/bus.h"
 
 #include "firmware/cpu/apic.h"
+#include "firmware/drivers/virtio_spec.h"
 #include "firmware/platform/pci.h"
-#include "payload/hypercrypt/devices/virtio.h"
+#include "payload/hypercrypt/devices/proxy.h"
 #include "payload/hypercrypt/paging/memory.h"
 
 enum {
@@ -17,10 +18,7 @@ enum {
     HEADER_WORDS
 };
 
-#define BARS      6
-#define BAR_IO    0x1
-#define BAR_64    0x4
-#define BAR_FLAGS 0xfu
+#define BARS 6
 
 #define CLASS_DISPLAY     0x0300
 #define CLASS_HOST_BRIDGE 0x0600
@@ -31,7 +29,6 @@ enum {
 #define MOST_VISIBLE   16
 
 /* VIRTIO 1.2, 4.1.2: a legacy device has revision 0, and its type as its subsystem. */
-#define VIRTIO_VENDOR   0x1af4
 #define LEGACY_FIRST_ID 0x1000
 #define REVISION        0xffu
 
@@ -69,12 +66,15 @@ static uint32_t probe_bar(uint16_t function, unsigned number)
     return ones;
 }
 
-struct span bus_bar(uint16_t function, unsigned number)
+void bus_forbid_bars(uint16_t function)
 {
-    uint32_t low = pci_read32(function, PCI_BAR0 + 4 * number);
-    uint64_t high = low & BAR_64 ? pci_read32(function, PCI_BAR0 + 4 * number + 4) : 0;
-
-    return (struct span){high << 32 | (low & ~BAR_FLAGS), -probe_bar(function, number)};
+    for (unsigned bar = 0; bar < BARS; bar++) {
+        uint32_t flags = pci_read32(function, PCI_BAR0 + 4 * bar), size = -probe_bar(function, bar);
+        if (flags & PCI_BAR_IO || !size)
+            continue;
+        memory_forbid((struct span){pci_bar_address(function, bar), size});
+        bar += !!(flags & PCI_BAR_WIDE);
+    }
 }
 
 static struct view *add_view(uint16_t function)
@@ -106,8 +106,8 @@ static void show_as_legacy(uint16_t function, unsigned type, uint16_t port)
     view->header[WORD_ID] = (LEGACY_FIRST_ID + type - 1) << 16 | VIRTIO_VENDOR;
     view->header[WORD_COMMAND] = PCI_COMMAND_IO | PCI_COMMAND_MASTER;
     view->header[WORD_CLASS] = pci_read32(function, PCI_CLASS) & ~REVISION;
-    view->header[WORD_BAR0] = port | BAR_IO;
-    view->writable[WORD_BAR0] = -VIRTIO_PORTS_EACH;
+    view->header[WORD_BAR0] = port | PCI_BAR_IO;
+    view->writable[WORD_BAR0] = -PROXY_PORTS_EACH;
     view->header[WORD_SUBSYSTEM] = type << 16 | VIRTIO_VENDOR;
     view->header[WORD_INTERRUPT] = pci_read32(function, 4 * WORD_INTERRUPT);
 }
@@ -137,7 +137,7 @@ void bus_prepare(void)
         pci_write16(f, PCI_COMMAND, 0);
         if (class == CLASS_IOMMU)
             forbid_iommu(f);
-        uint16_t port = virtio_adopt(f, &type);
+        uint16_t port = proxy_adopt(f, &type);
         if (port)
             show_as_legacy(f, type, port);
     }

@@ -11,5 +11,5 @@ void bus_prepare(void);
 uint32_t bus_read(uint32_t address);
 void bus_write(uint32_t address, uint32_t value);
 
-/* What a real memory BAR decodes. */
-struct span bus_bar(uint16_t function, unsigned number);
+/* Keeps the guest from all the memory that a real function decodes. It must be switched off. */
+void bus_forbid_bars(uint16_t function);

@@ -1,7 +1,7 @@
 /* The guest's I/O ports. Any that is not named here has no device behind it. */
 #include "firmware/lib/string.h"
 #include "payload/hypercrypt/devices/bus.h"
-#include "payload/hypercrypt/devices/virtio.h"
+#include "payload/hypercrypt/devices/proxy.h"
 #include "payload/hypercrypt/paging/memory.h"
 #include "payload/hypercrypt/paging/window.h"
 #include "payload/hypercrypt/svm/vcpu.h"
@@ -88,8 +88,8 @@ static uint32_t read_port(uint16_t port, unsigned size)
         return inw(port) | (refused_sleep ? STATUS_WOKEN : 0);
     case PM1_CONTROL:
         return inw(port);
-    case VIRTIO_PORTS ... VIRTIO_PORTS_END - 1:
-        return virtio_read(port, size);
+    case PROXY_PORTS ... PROXY_PORTS_END - 1:
+        return proxy_read(port, size);
     }
     return UINT32_MAX;
 }
@@ -100,8 +100,8 @@ static void write_port(uint16_t port, unsigned size, uint32_t value)
         pci_address = value;
     else if (port == PCI_DATA && size == 4)
         bus_write(pci_address, value);
-    else if (port >= VIRTIO_PORTS && port < VIRTIO_PORTS_END)
-        virtio_write(port, value);
+    else if (port >= PROXY_PORTS && port < PROXY_PORTS_END)
+        proxy_write(port, value);
     else if (port == RESET_CONTROL && value & RESET_CPU)
         reset_machine();
     else if (port == SMI_COMMAND && value == ACPI_ENABLE)

@@ -2,7 +2,7 @@
 
 #include "firmware/lib/string.h"
 #include "payload/hypercrypt/boot.h"
-#include "payload/hypercrypt/devices/virtio.h"
+#include "payload/hypercrypt/devices/proxy.h"
 #include "payload/hypercrypt/paging/memory.h"
 #include "payload/hypercrypt/paging/policy.h"
 #include "payload/hypercrypt/svm/cores.h"
@@ -281,7 +281,7 @@ void window_abandon(void)
             *frames[number].entry = PTE_RAM;
     cores_flush();
     wipe((void *)status->window.base, status->window.size);
-    virtio_stop();
+    proxy_stop();
     status->resident = 0;
     flush_caches();
 }

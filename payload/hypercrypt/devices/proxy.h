@@ -6,17 +6,17 @@
 #pragma once
 #include "firmware/lib/types.h"
 
-#define VIRTIO_MOST_DEVICES 8
-#define VIRTIO_PORTS        0x5000
-#define VIRTIO_PORTS_EACH   0x40
-#define VIRTIO_PORTS_END    (VIRTIO_PORTS + VIRTIO_MOST_DEVICES * VIRTIO_PORTS_EACH)
+#define PROXY_MOST_DEVICES 8
+#define PROXY_PORTS        0x5000
+#define PROXY_PORTS_EACH   0x40
+#define PROXY_PORTS_END    (PROXY_PORTS + PROXY_MOST_DEVICES * PROXY_PORTS_EACH)
 
 /* Returns the first port of the guest's device, or 0 for a function that we cannot drive. */
-uint16_t virtio_adopt(uint16_t function, unsigned *type);
+uint16_t proxy_adopt(uint16_t function, unsigned *type);
 
 /* Stops every device, so that nothing more arrives, and wipes the bounce buffers. */
-void virtio_stop(void);
+void proxy_stop(void);
 
 /* The caller holds the cores' lock. */
-uint32_t virtio_read(uint16_t port, unsigned size);
-void virtio_write(uint16_t port, uint32_t value);
+uint32_t proxy_read(uint16_t port, unsigned size);
+void proxy_write(uint16_t port, uint32_t value);

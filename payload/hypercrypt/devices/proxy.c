@@ -1,8 +1,9 @@
 /* Section numbers are those of VIRTIO 1.2. All that is read from the guest's rings is hostile. */
-#include "payload/hypercrypt/devices/virtio.h"
+#include "payload/hypercrypt/devices/proxy.h"
 
+#include "firmware/drivers/virtio.h"
 #include "firmware/lib/string.h"
-#include "payload/hypercrypt/devices/card.h"
+#include "payload/hypercrypt/devices/bus.h"
 #include "payload/hypercrypt/paging/memory.h"
 #include "payload/hypercrypt/paging/window.h"
 
@@ -30,8 +31,10 @@ enum {
 
 #define BOUNCE_SIZE (32 * PAGE_SIZE) /* of each device */
 
+/* A slot is a request in flight. It has two of the real queue's descriptors. */
+#define MOST_SLOTS (VIRTIO_RING_SIZE / 2)
+
 /* 5.1. With mergeable buffers, the legacy packet header is the same as the modern one. */
-#define TYPE_NETWORK      1
 #define NETWORK_MTU       (1 << 3)
 #define NETWORK_MAC       (1 << 5)
 #define NETWORK_MERGEABLE (1 << 15)
@@ -39,7 +42,6 @@ enum {
 #define MTU               1500 /* a packet must fit in a slot */
 
 /* 5.2. A request is kept to what fits in a slot, beside its header and status. */
-#define TYPE_DISK      2
 #define DISK_LIMITS    (1 << 1 | 1 << 2) /* SIZE_MAX and SEG_MAX */
 #define DISK_READ_ONLY (1 << 5)
 #define DISK_FLUSH     (1 << 9)
@@ -53,25 +55,25 @@ static const struct kind {
     uint32_t limits[2];
     bool shortens; /* whether a buffer for the device to write may be larger than a slot */
 } kinds[] = {
-    [TYPE_NETWORK] = {2,
-                      CARD_SLOTS,
-                      NETWORK_MAC | NETWORK_MERGEABLE,
-                      NETWORK_MTU,
-                      NETWORK_MERGEABLE,
-                      MAC_SIZE,
-                      {0, MTU},
-                      .shortens = true},
-    [TYPE_DISK] = {1,
-                   DISK_SLOTS,
-                   DISK_READ_ONLY | DISK_FLUSH,
-                   DISK_LIMITS,
-                   0,
-                   CAPACITY_SIZE,
-                   {PAGE_SIZE, BOUNCE_SIZE / DISK_SLOTS / PAGE_SIZE - 1}},
+    [VIRTIO_NETWORK] = {2,
+                        MOST_SLOTS,
+                        NETWORK_MAC | NETWORK_MERGEABLE,
+                        NETWORK_MTU,
+                        NETWORK_MERGEABLE,
+                        MAC_SIZE,
+                        {0, MTU},
+                        .shortens = true},
+    [VIRTIO_DISK] = {1,
+                     DISK_SLOTS,
+                     DISK_READ_ONLY | DISK_FLUSH,
+                     DISK_LIMITS,
+                     0,
+                     CAPACITY_SIZE,
+                     {PAGE_SIZE, BOUNCE_SIZE / DISK_SLOTS / PAGE_SIZE - 1}},
 };
 
 static struct device {
-    struct card card;
+    struct virtio real;
     const struct kind *kind;
     uint8_t *bounce;
     struct session {
@@ -85,34 +87,39 @@ static struct device {
                 bool busy;
                 uint16_t head;
                 uint32_t readable, writable;
-            } slots[CARD_SLOTS];
-        } queues[CARD_QUEUES];
+            } slots[MOST_SLOTS];
+        } queues[VIRTIO_QUEUES];
     } session;
-} devices[VIRTIO_MOST_DEVICES];
+} devices[PROXY_MOST_DEVICES];
 static unsigned device_count;
 
-uint16_t virtio_adopt(uint16_t function, unsigned *type)
+uint16_t proxy_adopt(uint16_t function, unsigned *type)
 {
     struct device *device = &devices[device_count];
 
-    *type = card_type(function);
-    if ((*type != TYPE_NETWORK && *type != TYPE_DISK) || device_count == VIRTIO_MOST_DEVICES)
+    *type = virtio_type(function);
+    if ((*type != VIRTIO_NETWORK && *type != VIRTIO_DISK) || device_count == PROXY_MOST_DEVICES)
         return 0;
     *device = (struct device){.kind = &kinds[*type]};
-    if (!card_open(&device->card, function))
+    bus_forbid_bars(function);
+    if (!virtio_open(&device->real, function, VIRTIO_MAPPED))
         return 0;
     device->bounce = memory_take(BOUNCE_SIZE); /* just below the previous device's */
     hypercrypt_status.bounce.base = (uintptr_t)device->bounce;
     hypercrypt_status.bounce.size += BOUNCE_SIZE;
-    return VIRTIO_PORTS + VIRTIO_PORTS_EACH * device_count++;
+    return PROXY_PORTS + PROXY_PORTS_EACH * device_count++;
 }
 
-void virtio_stop(void)
+static void stop(struct device *device)
 {
-    for (struct device *device = devices; device < devices + device_count; device++) {
-        card_reset(&device->card);
-        wipe(device->bounce, BOUNCE_SIZE);
-    }
+    virtio_reset(&device->real);
+    wipe(device->bounce, BOUNCE_SIZE);
+}
+
+void proxy_stop(void)
+{
+    for (struct device *device = devices; device < devices + device_count; device++)
+        stop(device);
 }
 
 static uint32_t slot_size(const struct device *device)
@@ -128,12 +135,6 @@ static uint8_t *slot_buffer(const struct device *device, unsigned queue, unsigne
 static bool is_running(const struct device *device)
 {
     return (device->session.status & (STATUS_DRIVER_OK | STATUS_NEEDS_RESET)) == STATUS_DRIVER_OK;
-}
-
-static void stop(struct device *device)
-{
-    card_reset(&device->card);
-    wipe(device->bounce, BOUNCE_SIZE);
 }
 
 static void fail(struct device *device)
@@ -207,10 +208,14 @@ static bool submit(struct device *device, unsigned number)
         if (!window_read(entry, &slot->head, sizeof slot->head) ||
             !gather(device, queue, slot, buffer))
             return false;
-        card_submit(&device->card.queues[number], i, buffer, slot->readable, slot->writable);
+        struct descriptor parts[] = {
+            {(uintptr_t)buffer, slot->readable, .flags = 0},
+            {(uintptr_t)buffer + slot->readable, slot->writable, .flags = DESCRIPTOR_WRITE},
+        };
+        virtio_submit(&device->real.queues[number], 2 * i, parts, ARRAY_SIZE(parts));
     }
     if (queue->taken != before)
-        card_notify(&device->card, number);
+        virtio_notify(&device->real, number);
     return true;
 }
 
@@ -235,15 +240,14 @@ static bool finish(struct device *device, unsigned number, unsigned i, uint32_t 
 /* Reading the real status lowers the line, so whatever finishes after that raises it again. */
 static uint8_t take_interrupt(struct device *device)
 {
-    uint8_t cause = mmio_read8(device->card.interrupt_status) & INTERRUPT_QUEUE;
-    unsigned slot;
-    uint32_t written;
+    uint8_t cause = virtio_get(&device->real, TYPE_INTERRUPT, 0, 1) & INTERRUPT_QUEUE;
+    struct used used;
 
     for (unsigned number = 0; cause && is_running(device) && number < device->kind->queues;
          number++) {
         bool good = true;
-        while (good && card_collect(&device->card.queues[number], &slot, &written))
-            good = finish(device, number, slot, written);
+        while (good && virtio_collect(&device->real.queues[number], &used))
+            good = finish(device, number, used.head / 2 % MOST_SLOTS, used.size);
         if (!good || !submit(device, number))
             fail(device);
     }
@@ -265,7 +269,7 @@ static void set_status(struct device *device, uint8_t status)
     if (!starts)
         return;
     bool good = !(kind->needed & ~session->accepted) &&
-                card_start(&device->card, session->accepted & kind->passed, kind->queues);
+                virtio_start(&device->real, session->accepted & kind->passed, kind->queues);
     for (unsigned number = 0; good && number < kind->queues; number++)
         good = submit(device, number);
     if (!good)
@@ -280,7 +284,7 @@ static uint32_t read_configuration(const struct device *device, unsigned offset,
     for (unsigned at = offset + size; at-- > offset;) {
         value <<= 8;
         if (at < kind->real_bytes)
-            value |= mmio_read8(device->card.configuration + at);
+            value |= virtio_get(&device->real, TYPE_DEVICE, at, 1);
         else if (at - kind->real_bytes < sizeof kind->limits)
             value |= ((const uint8_t *)kind->limits)[at - kind->real_bytes];
     }
@@ -289,7 +293,7 @@ static uint32_t read_configuration(const struct device *device, unsigned offset,
 
 static struct device *device_at(uint16_t port)
 {
-    unsigned number = (port - VIRTIO_PORTS) / VIRTIO_PORTS_EACH;
+    unsigned number = (port - PROXY_PORTS) / PROXY_PORTS_EACH;
 
     return number < device_count ? &devices[number] : NULL;
 }
@@ -301,15 +305,15 @@ static struct queue *selected(struct device *device)
     return session->selected < device->kind->queues ? &session->queues[session->selected] : NULL;
 }
 
-uint32_t virtio_read(uint16_t port, unsigned size)
+uint32_t proxy_read(uint16_t port, unsigned size)
 {
     struct device *device = device_at(port);
 
     if (!device)
         return UINT32_MAX;
-    switch (port % VIRTIO_PORTS_EACH) {
+    switch (port % PROXY_PORTS_EACH) {
     case LEGACY_OFFERED:
-        return (card_features(&device->card) & device->kind->passed) | device->kind->added;
+        return (virtio_features(&device->real) & device->kind->passed) | device->kind->added;
     case LEGACY_ACCEPTED:
         return device->session.accepted;
     case LEGACY_QUEUE_PAGE:
@@ -320,19 +324,19 @@ uint32_t virtio_read(uint16_t port, unsigned size)
         return device->session.status;
     case LEGACY_INTERRUPT_STATUS:
         return take_interrupt(device);
-    case LEGACY_CONFIGURATION ... VIRTIO_PORTS_EACH - 1:
-        return read_configuration(device, port % VIRTIO_PORTS_EACH - LEGACY_CONFIGURATION, size);
+    case LEGACY_CONFIGURATION ... PROXY_PORTS_EACH - 1:
+        return read_configuration(device, port % PROXY_PORTS_EACH - LEGACY_CONFIGURATION, size);
     }
     return 0;
 }
 
-void virtio_write(uint16_t port, uint32_t value)
+void proxy_write(uint16_t port, uint32_t value)
 {
     struct device *device = device_at(port);
 
     if (!device)
         return;
-    switch (port % VIRTIO_PORTS_EACH) {
+    switch (port % PROXY_PORTS_EACH) {
     case LEGACY_ACCEPTED:
         device->session.accepted = value;
         break;
