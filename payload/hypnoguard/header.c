@@ -5,11 +5,14 @@
 #include "firmware/cpu/x86.h"
 #include "firmware/platform/physical.h"
 #include "payload/hypnoguard/layout.h"
+#include "payload/tpm/crypt.h"
 
 #define REAL_MODE_LIMIT 0x100000
+#define SIGNED_SIZE     offsetof(struct hg_header, mac)
 
 _Static_assert(sizeof(struct hg_chunk) * HG_CHUNKS_PER_BLOCK == HG_BLOCK_BYTES,
                "a block is full of chunks");
+_Static_assert(HG_SEALING_KEY_SIZE == TPM_DIGEST_SIZE, "tpm_mac takes the whole sealing key");
 
 struct hg_chunk *hg_chunk(const struct hg_header *header, uint32_t index)
 {
@@ -28,22 +31,10 @@ static void digest_table(const struct hg_header *header, uint8_t digest[HG_DIGES
     br_sha256_out(&hash, digest);
 }
 
-static void compute_mac(const struct hg_header *header, const uint8_t *sealing_key,
-                        uint8_t mac[HG_DIGEST_SIZE])
-{
-    br_hmac_key_context key;
-    br_hmac_context hmac;
-
-    br_hmac_key_init(&key, &br_sha256_vtable, sealing_key, HG_SEALING_KEY_SIZE);
-    br_hmac_init(&hmac, &key, 0);
-    br_hmac_update(&hmac, header, offsetof(struct hg_header, mac));
-    br_hmac_out(&hmac, mac);
-}
-
 void hg_header_sign(struct hg_header *header, const uint8_t sealing_key[HG_SEALING_KEY_SIZE])
 {
     digest_table(header, header->table_digest);
-    compute_mac(header, sealing_key, header->mac);
+    tpm_mac(sealing_key, header, SIGNED_SIZE, header->mac);
 }
 
 static bool is_foreign(uint64_t address, uint64_t size)
@@ -115,22 +106,13 @@ bool hg_header_is_safe(const struct hg_header *header)
            devices_are_safe(header) && chunks_are_safe(header);
 }
 
-static bool digests_equal(const uint8_t *a, const uint8_t *b)
-{
-    uint8_t difference = 0;
-
-    for (size_t i = 0; i < HG_DIGEST_SIZE; i++)
-        difference |= a[i] ^ b[i];
-    return !difference;
-}
-
 bool hg_header_verify(const struct hg_header *header,
                       const uint8_t sealing_key[HG_SEALING_KEY_SIZE], uint64_t sleep_count)
 {
     uint8_t expected[HG_DIGEST_SIZE];
 
-    compute_mac(header, sealing_key, expected);
-    if (!digests_equal(expected, header->mac))
+    tpm_mac(sealing_key, header, SIGNED_SIZE, expected);
+    if (!tpm_same_digest(expected, header->mac))
         return false;
     if (header->sleep_count != sleep_count)
         return false;
@@ -138,5 +120,5 @@ bool hg_header_verify(const struct hg_header *header,
     if (!hg_header_is_safe(header))
         return false;
     digest_table(header, expected);
-    return digests_equal(expected, header->table_digest);
+    return tpm_same_digest(expected, header->table_digest);
 }

@@ -10,9 +10,9 @@
 #include "firmware/platform/physical.h"
 #include "payload/hypnoguard/image.h"
 #include "payload/hypnoguard/plan.h"
-#include "payload/tpm/crypt.h"
 #include "payload/hypnoguard/ram.h"
 #include "payload/hypnoguard/report.h"
+#include "payload/tpm/crypt.h"
 
 #define OS_LOCALITY      0
 #define SLEEP_TIMEOUT_US 5000000

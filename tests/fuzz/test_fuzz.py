@@ -97,6 +97,7 @@ class Harness:
     longest: int = 512
 
 
+HEADER_SOURCES = "payload/hypnoguard/header.c payload/tpm/crypt.c payload/tpm/marshal.c"
 HARNESSES = [
     Harness(
         "usb_descriptors",
@@ -126,7 +127,7 @@ HARNESSES = [
     ),
     Harness(
         "e820_plan",
-        "firmware/platform/e820.c payload/hypnoguard/plan.c payload/hypnoguard/header.c",
+        "firmware/platform/e820.c payload/hypnoguard/plan.c " + HEADER_SOURCES,
         memory_map_seeds,
         5_000,
         ("a refusal", "RAM above 4 GiB", "a selection"),
@@ -136,7 +137,7 @@ HARNESSES = [
     ),
     Harness(
         "header",
-        "payload/hypnoguard/header.c",
+        HEADER_SOURCES,
         header_seeds,
         30_000,
         ("accepted", "authentic but unsafe"),

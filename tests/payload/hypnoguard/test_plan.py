@@ -63,6 +63,8 @@ def sealed_by(tmp_path_factory):
         "firmware/platform/e820.o",
         "payload/hypnoguard/plan.o",
         "payload/hypnoguard/header.o",
+        "payload/tpm/crypt.o",
+        "payload/tpm/marshal.o",
     ]
     subprocess.run(
         [
