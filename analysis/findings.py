@@ -1,55 +1,49 @@
-"""What a scan finds."""
+"""What a scan finds. The fields are those of its JSON, and run records hold the same classes."""
 
-from dataclasses import asdict, dataclass
-from typing import Any
-
-from coldbench.analysis.secret import Secret
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Literal
 
 
 @dataclass(frozen=True)
 class Key:
     """A key that was found without being known.
 
-    `kind` is `aes-128`, `aes-192`, `aes-256` or `rsa`. `value` is the AES key with its errors
-    corrected, or the RSA key in DER, or a prime (big-endian), as `layout` says.
+    `kind` is `aes-128`, `aes-192`, `aes-256` or `rsa`. `hex` is the AES key with its errors
+    corrected, or the RSA key in DER, or a prime (big-endian), as `layout` says. `alternatives` are
+    other keys that explain a decayed schedule nearly as well.
     """
 
     kind: str
-    value: bytes
+    hex: str
     address: int
     layout: str
     bit_errors: int = 0
     certain: bool = True
+    alternatives: tuple[str, ...] = ()
 
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "kind": self.kind,
-            "hex": self.value.hex(),
-            "address": self.address,
-            "layout": self.layout,
-            "bit_errors": self.bit_errors,
-            "certain": self.certain,
-        }
+    @property
+    def value(self) -> bytes:
+        return bytes.fromhex(self.hex)
+
+
+def every_aes_key(keys: Iterable[Key]) -> list[bytes]:
+    """The AES keys, candidates too, and then the alternatives to those that were rebuilt."""
+    aes = [key for key in keys if key.kind.startswith("aes")]
+    others = (bytes.fromhex(other) for key in aes for other in key.alternatives)
+    return [*(key.value for key in aes), *others]
 
 
 @dataclass(frozen=True)
 class XtsPair:
-    """Two keys whose schedules lie side by side. Memory does not say which is the tweak key."""
+    """Two keys whose schedules lie side by side.
 
-    first: Key
-    second: Key
+    Memory does not say which is the tweak key, so `candidates` has the XTS key in both orders.
+    """
 
-    @property
-    def candidates(self) -> tuple[bytes, bytes]:
-        """The XTS key, in both orders."""
-        return self.first.value + self.second.value, self.second.value + self.first.value
-
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "kind": f"{self.first.kind}-xts",
-            "candidates": [key.hex() for key in self.candidates],
-            "addresses": [self.first.address, self.second.address],
-        }
+    kind: str
+    candidates: tuple[bytes, bytes]
+    addresses: tuple[int, int]
 
 
 @dataclass(frozen=True)
@@ -61,6 +55,8 @@ class Match:
     form: str
     bits: float
     bit_errors: int = 0
+    image: str | None = None
+    """In a run, which of the capture's images."""
 
 
 @dataclass(frozen=True)
@@ -73,7 +69,8 @@ class SecretFinding:
     `copies` lists the places that prove a leak, strongest first, up to `MAX_COPIES`.
     """
 
-    secret: Secret
+    name: str
+    hex: str = field(repr=False)
     longest_match: int
     address: int | None
     form: str | None
@@ -81,19 +78,6 @@ class SecretFinding:
     leaked: bool
     chance_level: int
     copies: tuple[Match, ...] = ()
-
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "name": self.secret.name,
-            "hex": self.secret.value.hex(),
-            "longest_match": self.longest_match,
-            "address": self.address,
-            "form": self.form,
-            "bits": self.bits,
-            "leaked": self.leaked,
-            "chance_level": self.chance_level,
-            "copies": [asdict(copy) for copy in self.copies],
-        }
 
 
 @dataclass(frozen=True)
@@ -107,32 +91,24 @@ class EntropyBlock:
 
 @dataclass(frozen=True)
 class ScanResult:
-    """All that one scan found.
+    """All that one scan found. `secrets` are in the order in which they were given.
 
-    `wrappers` names what was around the image, such as `zstd`, from the outside in. `incomplete`
-    says why a part of the image was not searched, if one was not. `decay_coverage` estimates the
-    share of decayed schedules that leave trace enough to be noticed.
+    `wrappers` names what was around the image, such as `zstd`, from the outside in. `reason` says
+    why a part of the image was not searched, if one was not. `decay_coverage` estimates the share
+    of decayed schedules that leave trace enough to be noticed.
     """
 
     image_format: str
+    wrappers: tuple[str, ...]
+    status: Literal["complete", "incomplete"]
+    reason: str | None
     bytes_scanned: int
-    keys: tuple[Key, ...] = ()
-    secrets: tuple[SecretFinding, ...] = ()
-    xts_pairs: tuple[XtsPair, ...] = ()
-    entropy: tuple[EntropyBlock, ...] = ()
-    wrappers: tuple[str, ...] = ()
-    decay_coverage: float | None = None
-    incomplete: str | None = None
+    decay_coverage: float | None
+    keys: tuple[Key, ...]
+    xts_pairs: tuple[XtsPair, ...]
+    secrets: tuple[SecretFinding, ...]
+    entropy: tuple[EntropyBlock, ...]
 
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "image_format": self.image_format,
-            "wrappers": list(self.wrappers),
-            "status": "incomplete" if self.incomplete else "complete",
-            "reason": self.incomplete,
-            "bytes_scanned": self.bytes_scanned,
-            "decay_coverage": self.decay_coverage,
-            "keys": [key.to_json() for key in self.keys],
-            "xts_pairs": [pair.to_json() for pair in self.xts_pairs],
-            "secrets": [secret.to_json() for secret in self.secrets],
-        }
+    @property
+    def incomplete(self) -> str | None:
+        return self.reason

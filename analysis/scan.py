@@ -7,17 +7,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from coldbench import progress
-from coldbench.analysis import der, native
-from coldbench.analysis.chunks import Chunk, map_chunks
-from coldbench.analysis.entropy import EntropyMap
+from coldbench.analysis import native
 from coldbench.analysis.findings import Key, ScanResult
-from coldbench.analysis.image import open_image
-from coldbench.analysis.index import Hit
-from coldbench.analysis.known import KnownSearch
-from coldbench.analysis.rsa import FactorSearch, find_der
-from coldbench.analysis.schedules import find_schedules, with_rebuilt, xts_pairs
-from coldbench.analysis.secret import Secret
-from coldbench.analysis.stream import Piece
+from coldbench.analysis.images.chunks import Chunk, map_chunks
+from coldbench.analysis.images.entropy import EntropyMap
+from coldbench.analysis.images.image import open_image
+from coldbench.analysis.images.stream import Piece
+from coldbench.analysis.keys import der
+from coldbench.analysis.keys.aes import find_schedules, with_rebuilt, xts_pairs
+from coldbench.analysis.keys.rsa import FactorSearch, find_der
+from coldbench.analysis.known.index import Hit
+from coldbench.analysis.known.search import KnownSearch
+from coldbench.analysis.known.secret import Secret
 from coldbench.errors import InputError
 
 if TYPE_CHECKING:
@@ -87,7 +88,7 @@ def scan(
     rebuilt = decay.run(Path(path), raw, threads) if decay else None
     stopped = rebuilt.incomplete if rebuilt else None
     # A live migration sends a page again when it changes, and a vmcore holds the kernel twice.
-    found: dict[tuple[int, bytes], Key] = {}
+    found: dict[tuple[int, str], Key] = {}
     with open_image(path, raw=raw, threads=threads) as image:
         pieces: Iterable[Piece] = known.watch(entropy.watch(image) if entropy else image)
         overlap = max(der.MAX_SIZE, known.overlap)
@@ -99,23 +100,25 @@ def scan(
             if entropy:
                 entropy.add(bits)
             if len(found) < MAX_KEYS:
-                found.update(((key.address, key.value), key) for key in keys)
+                found.update(((key.address, key.hex), key) for key in keys)
             elif keys:
                 stopped = f"there are over {MAX_KEYS} keys, and the rest are not listed"
             if time.monotonic() > reported + PROGRESS_SECONDS:
                 reported = time.monotonic()
                 progress.stage(f"searching at {address:#x}, {len(found)} keys so far")
         keys = with_rebuilt(list(found.values()), rebuilt.keys if rebuilt else ())
+        reason = image.incomplete or stopped
         return ScanResult(
-            image.format,
-            image.size,
+            image_format=image.format,
+            status="incomplete" if reason else "complete",
+            reason=reason,
+            bytes_scanned=image.size,
             keys=tuple(keys),
             secrets=known.finish(keys, image.size),
             xts_pairs=tuple(xts_pairs([key for key in keys if key.certain])),
             entropy=entropy.finish() if entropy else (),
             wrappers=tuple(image.wrappers),
             decay_coverage=round(rebuilt.coverage, 3) if rebuilt else None,
-            incomplete=image.incomplete or stopped,
         )
 
 

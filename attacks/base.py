@@ -1,40 +1,52 @@
 """What an attack is: it acts on a target and returns a capture. It knows no secret."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from enum import Flag, auto
 from pathlib import Path
-from typing import Annotated, ClassVar, Literal, Protocol
+from typing import ClassVar, Literal, Protocol
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict
-
+from coldbench.config.registry import Registry
+from coldbench.config.settings import Settings
+from coldbench.emu.guest import GuestSpec
 from coldbench.emu.machine import Machine, MachineConfig
-from coldbench.emu.memory import MemoryImage, Range
-from coldbench.sizes import parse_size
+from coldbench.emu.memory import MemoryImage, Range, Region
 
 State = Literal["awake", "asleep"]
-Size = Annotated[int, BeforeValidator(parse_size)]
-"""A setting in bytes, which users may write with a unit."""
+
+Route = Literal["chips", "device", "reboot"]
+"""How an attack reaches memory: at the chips, past every protection; as a PCI device, which an
+IOMMU can stop; or by code of its own after a reset."""
 
 
-class Settings(BaseModel):
-    """The typed values behind `--set`. The field `fail_limit` is set as `fail-limit=3`."""
+class Ability(Flag):
+    """What an attack can do. A defence's claims speak of this, and never of an attack's class."""
 
-    model_config = ConfigDict(
-        frozen=True,
-        extra="forbid",
-        allow_inf_nan=False,
-        validate_default=True,
-        alias_generator=lambda name: name.replace("_", "-"),
-    )
+    READ_RAM = auto()
+    """Take all of RAM, so that the attack makes sense against any defence."""
+    WRITE_RAM = auto()
+    """Change RAM, and let the owner go on with it."""
+    HEAR_BUS = auto()
+    """Record what crosses the TPM's bus or the DRAM's."""
+    TYPE = auto()
+    """Use the keyboard and the power switch."""
+    PATCH_CODE = auto()
+    """Rewrite the defence's code, and let it run, before the capture."""
+    READ_DECRYPTED = auto()
+    """Have the memory controller decrypt what it reads."""
 
 
 @dataclass(frozen=True)
-class Region:
-    """A named range of physical addresses."""
+class PowerLoss:
+    """What becomes of the RAM image before the attacker can read it."""
 
-    name: str
-    address: int
-    size: int
+    fraction: float
+    """The share of charged bits that fall to the ground state."""
+    reverse: float
+    """The share of discharged bits that flip the other way."""
+    ground: Literal["stripes", "zeros", "ones"]
+    stripe: int
+    scrambled: bool
 
 
 @dataclass(frozen=True)
@@ -46,6 +58,8 @@ class Capture:
     overwritten: tuple[Range, ...] = ()
     """What the attack itself destroyed before it could read it."""
     notes: tuple[str, ...] = ()
+    loss: PowerLoss | None = None
+    """Claims are judged on the whole images; what survives this loss is reported beside them."""
 
 
 @dataclass(frozen=True)
@@ -60,19 +74,6 @@ class Exposure:
     """Anything else that is public, such as a public key or the fail threshold."""
     forgery: tuple[tuple[int, bytes], ...] = ()
     """Addresses and bytes: the best image of another OS that public facts are enough to make."""
-
-
-@dataclass(frozen=True)
-class PowerLoss:
-    """What becomes of the RAM image before the attacker can read it."""
-
-    fraction: float
-    """The share of charged bits that fall to the ground state."""
-    reverse: float
-    """The share of discharged bits that flip the other way."""
-    ground: Literal["stripes", "zeros", "ones"]
-    stripe: int
-    scrambled: bool
 
 
 class Target(Protocol):
@@ -106,50 +107,59 @@ class Target(Protocol):
 
 
 class Attack:
-    """Subclass this, and name the subclass in `ATTACKS`."""
+    """Subclass this, and name the subclass in the entry points `coldbench.attacks`."""
 
     summary: ClassVar[str]
     settings_type: ClassVar[type[Settings]] = Settings
+    can: Ability = Ability(0)
+    """Set it in `__init__` if it depends on the settings."""
+    route: ClassVar[Route] = "chips"
+    checks: ClassVar[Collection[str]] = ()
+    """The names of the checks that `check` can try."""
+    facts: Collection[str] = ()
+    """What it cannot work without, of `Exposure.facts`. It is refused against other defences."""
     needs: ClassVar[str] = "the defence makes no claim about this attack"
     """Why a defence with no claims about this attack is refused."""
     states: ClassVar[tuple[State, ...]] = ("awake", "asleep")
     machines: ClassVar[tuple[str, ...]] = ("qemu",)
-    reads_memory: ClassVar[bool] = False
-    """Whether it takes all of RAM, so that it makes sense against any defence."""
     disturbs: ClassVar[bool] = False
-    """Whether it ruins the machine, so that the owner's recovery needs a boot of its own."""
+    """Whether it ruins the machine, so that each look, and the owner's recovery, needs a boot."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
+
+    @property
+    def repeats(self) -> bool:
+        """Whether it only reads, so that one boot can serve for every look."""
+        return Ability.READ_RAM in self.can and not self.disturbs
+
+    def guest_spec(self) -> GuestSpec:
+        """Return what the attack needs in a Linux guest, such as packages."""
+        return GuestSpec()
 
     def equip(self, config: MachineConfig) -> MachineConfig:
         """Add what the attack needs to the machine, such as a device or a tap."""
         return config
 
-    def wants_guest_iommu(self) -> bool:
-        """Whether the guest's own OS is to turn its IOMMU on."""
-        return False
-
     def capture(self, target: Target) -> Capture:
-        """Attack the target. Called if the defence makes a claim about a secret."""
+        """Attack the target. Called at each look at which the defence makes a claim."""
         raise NotImplementedError
 
     def check(self, name: str, target: Target) -> bool:
         """Try to break the named check, on a boot of its own. Return whether it held."""
         raise NotImplementedError
 
-    def power_loss(self) -> PowerLoss | None:
-        """Claims are judged on the whole image; what survives this loss is reported beside them."""
-        return None
-
     def obstacle(self, state: State) -> str | None:
         """Name the part of the machine, if any, that stops this attack whatever the defence."""
         return None
 
-    def unhindered(self) -> Settings:
-        """Return the settings that the controls run under: these, with no such obstacle."""
+    def for_controls(self) -> Settings:
+        """Return these settings, less any obstacle and all that needs a defence's `facts`."""
         return self.settings
 
     def emulated(self) -> tuple[str, ...]:
         """Say what of this attack is a model rather than the real thing."""
         return ()
+
+
+ATTACKS: Registry[Attack] = Registry("attack", Attack, first=("cold-boot", "dma", "warm-reboot"))

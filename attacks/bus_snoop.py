@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from coldbench.attacks.base import Attack, Capture, Target
+from coldbench.attacks.base import Ability, Attack, Capture, Target
 from coldbench.emu.machine import PAGE_SIZE, MachineConfig
 from coldbench.emu.memory import MemoryImage
 from coldbench.errors import BrokenError
@@ -40,6 +40,7 @@ def _snoop_dram(target: Target) -> Capture:
 
 class BusSnoop(Attack):
     summary = "Record the TPM's bus, or on the ARM machine every store to DRAM, from boot on."
+    can = Ability.HEAR_BUS
     needs = "the defence sends no secret to a TPM, and does not keep its DRAM bus encrypted"
 
     def equip(self, config: MachineConfig) -> MachineConfig:

@@ -4,8 +4,9 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from coldbench.attacks.base import Attack, Capture, PowerLoss, Settings, Size, Target
+from coldbench.attacks.base import Ability, Attack, Capture, PowerLoss, Target
 from coldbench.attacks.retention import HALVING, MODULES, ModuleName
+from coldbench.config.settings import Settings, Size
 from coldbench.sizes import KIB
 
 
@@ -37,12 +38,12 @@ class ColdBoot(Attack):
     settings_type = ColdBootSettings
     settings: ColdBootSettings
     machines = ("qemu", "bochs")
-    reads_memory = True
+    can = Ability.READ_RAM
 
     def capture(self, target: Target) -> Capture:
         # A copy of the chips at one instant is what a power cut leaves before any decay. Taking
         # it without the cut lets the same boot show that the owner gets the data back.
-        return Capture(target.machine.dump(target.directory))
+        return Capture(target.machine.dump(target.directory), loss=self.power_loss())
 
     def power_loss(self) -> PowerLoss | None:
         s = self.settings

@@ -4,7 +4,9 @@ from dataclasses import replace
 
 from pydantic import Field
 
-from coldbench.attacks.base import Attack, Capture, Settings, State, Target
+from coldbench.attacks.base import Ability, Attack, Capture, State, Target
+from coldbench.config.settings import Settings
+from coldbench.emu.guest import GuestSpec
 from coldbench.emu.machine import MachineConfig
 from coldbench.errors import BrokenError
 
@@ -30,20 +32,30 @@ class Dma(Attack):
     summary = "Read all of RAM, and try to write it, from a bus-master PCI device."
     settings_type = DmaSettings
     settings: DmaSettings
-    reads_memory = True
+    can = Ability.READ_RAM
+    route = "device"
+    checks = (CANNOT_WRITE,)
+
+    def __init__(self, settings: DmaSettings) -> None:
+        super().__init__(settings)
+        if settings.implant:
+            self.can |= Ability.PATCH_CODE
+            self.facts = (*self.facts, IMPLANT)
+        if settings.c_bit:
+            self.can |= Ability.READ_DECRYPTED
 
     def equip(self, config: MachineConfig) -> MachineConfig:
         return replace(config, dma_device=True)
 
-    def wants_guest_iommu(self) -> bool:
-        return self.settings.iommu
+    def guest_spec(self) -> GuestSpec:
+        return GuestSpec(iommu=self.settings.iommu)
 
     def obstacle(self, state: State) -> str | None:
         # Linux switches the IOMMU off on its way to sleep.
         return "the guest's IOMMU" if self.settings.iommu and state == "awake" else None
 
-    def unhindered(self) -> Settings:
-        return self.settings.model_copy(update={"iommu": False})
+    def for_controls(self) -> Settings:
+        return self.settings.model_copy(update={"iommu": False, "implant": False})
 
     def capture(self, target: Target) -> Capture:
         notes = (_implant(target),) if self.settings.implant else ()
@@ -76,12 +88,13 @@ class Dma(Attack):
 def _implant(target: Target) -> str:
     """Patch each copy of the code that the defence's binary shows, and let the owner work on."""
     facts = target.exposure().facts
-    code, patch = facts.get(IMPLANT_AFTER), facts.get(IMPLANT)
-    if not (isinstance(code, bytes) and isinstance(patch, bytes)):
-        return "No implant is known for this defence."
+    code, patch = facts[IMPLANT_AFTER], facts[IMPLANT]
+    assert isinstance(code, bytes) and isinstance(patch, bytes)
     image = target.machine.dma_dump(target.directory / "ram.raw")
     ends = [address + len(code) for address in image.find(code)]
     image.path.unlink()
+    if not ends and not image.blocked:
+        raise BrokenError("the code to patch is not in RAM, so nothing was implanted")
     for address in ends:
         target.machine.dma_write(address, patch)
     target.intact()

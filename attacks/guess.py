@@ -4,16 +4,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Literal
 
-from coldbench.attacks.base import Attack, Target
+from coldbench.attacks.base import Ability, Attack, Target
 from coldbench.attacks.snapshot import restore, snapshot
+from coldbench.emu.guest import GuestSpec
 from coldbench.emu.guest.shell import Shell
 from coldbench.emu.memory import MemoryImage
 from coldbench.errors import BrokenError
 
 THRESHOLD = "threshold"
 """In `Exposure.facts`: how many wrong passwords the defence takes."""
-TOOLS = ("tpm2-tools",)
-"""The attacker boots the guest's own public kernel and root, which must hold these packages."""
 
 LIMITED = "guessing at the prompt ends in deletion"
 NO_FREE_GUESS = "a power cut gives no free guess"
@@ -91,8 +90,14 @@ def _commands_before_the_check(target: Target) -> int:
 
 class Guess(Attack):
     summary = "Try passwords at the prompt, across power cuts, and from an OS with tpm2-tools."
+    can = Ability.TYPE
+    checks = (LIMITED, NO_FREE_GUESS, NO_ORACLE)
     needs = "the defence does not limit guessing"
     states = ("asleep",)
+
+    def guest_spec(self) -> GuestSpec:
+        """The attacker boots the guest's own public kernel and root, so the tools go there."""
+        return GuestSpec(packages=("tpm2-tools",))
 
     def check(self, name: str, target: Target) -> bool:
         """Each check ends with the right password, as the attacker's luckiest next guess."""

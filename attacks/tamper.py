@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from coldbench.attacks.base import Attack, Target
+from coldbench.attacks.base import Ability, Attack, Target
 from coldbench.attacks.snapshot import ram_holds, restore, snapshot
 from coldbench.errors import BrokenError
 
@@ -85,6 +85,8 @@ _CHANGES_WHILE_RUNNING: dict[str, Callable[[Target], None]] = {
 
 class Tamper(Attack):
     summary = "Flip, swap, replay or forge encrypted RAM, and see whether the machine goes on."
+    can = Ability.WRITE_RAM
+    checks = (*_CHANGES, *_CHANGES_WHILE_RUNNING)
     needs = "the defence does not authenticate memory"
 
     def check(self, name: str, target: Target) -> bool:

@@ -7,8 +7,9 @@ from tempfile import TemporaryDirectory
 
 from pydantic import Field
 
-from coldbench.attacks.base import Attack, Capture, Settings, State, Target
+from coldbench.attacks.base import Ability, Attack, Capture, State, Target
 from coldbench.attacks.scraper import rom
+from coldbench.config.settings import Settings
 from coldbench.emu.bochs.machine import BochsMachine, screen_characters
 from coldbench.emu.machine import PAGE_SIZE, Machine, MachineConfig
 from coldbench.emu.memory import MemoryImage, Range, merged
@@ -34,7 +35,8 @@ class WarmReboot(Attack):
     settings_type = WarmRebootSettings
     settings: WarmRebootSettings
     machines = ("qemu", "bochs")
-    reads_memory = True
+    can = Ability.READ_RAM
+    route = "reboot"
     disturbs = True
 
     def equip(self, config: MachineConfig) -> MachineConfig:
@@ -43,7 +45,7 @@ class WarmReboot(Attack):
     def obstacle(self, state: State) -> str | None:
         return "firmware that clears RAM on reset" if self.settings.firmware_clears_ram else None
 
-    def unhindered(self) -> Settings:
+    def for_controls(self) -> Settings:
         return self.settings.model_copy(update={"firmware_clears_ram": False})
 
     def emulated(self) -> tuple[str, ...]:

@@ -7,65 +7,65 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from coldbench.analysis.descramble import descramble as descramble
+    from coldbench.analysis.known.secret import Secret as Secret
+    from coldbench.analysis.recovery.descramble import descramble as descramble
     from coldbench.analysis.recovery.rebuild import rebuild as rebuild
     from coldbench.analysis.scan import DecaySearch as DecaySearch
     from coldbench.analysis.scan import scan as scan
-    from coldbench.analysis.secret import Secret as Secret
-    from coldbench.catalogue import list_all as list_all
     from coldbench.defences.bear.tool import bear_encrypt as bear_encrypt
     from coldbench.defences.bear.tool import bear_run as bear_run
-    from coldbench.deletion import challenge_enrolment as challenge_enrolment
-    from coldbench.deletion import verify_deletion as verify_deletion
+    from coldbench.defences.hypnoguard.deletion import challenge_enrolment as challenge_enrolment
+    from coldbench.defences.hypnoguard.deletion import verify_deletion as verify_deletion
     from coldbench.errors import BrokenError as BrokenError
     from coldbench.errors import InputError as InputError
-    from coldbench.installation import doctor as doctor
-    from coldbench.installation import setup as setup
-    from coldbench.matrices import matrix as matrix
-    from coldbench.ownership import owners as owners
-    from coldbench.ownership import owners_in_run as owners_in_run
-    from coldbench.ownership import symbols as symbols
-    from coldbench.proving.routine import prove_routine as prove_routine
-    from coldbench.proving.shipped import prove as prove
-    from coldbench.record import Run as Run
-    from coldbench.record import load_run as load_run
-    from coldbench.replaying import replay as replay
-    from coldbench.reporting import report as report
-    from coldbench.running import run as run
-    from coldbench.tracing import trace as trace
-    from coldbench.unlocking import unlock as unlock
-    from coldbench.unlocking import unlock_run as unlock_run
+    from coldbench.forensics.owners import owners as owners
+    from coldbench.forensics.owners import owners_in_run as owners_in_run
+    from coldbench.forensics.owners import symbols as symbols
+    from coldbench.forensics.trace import trace as trace
+    from coldbench.forensics.unlock import unlock as unlock
+    from coldbench.forensics.unlock import unlock_run as unlock_run
+    from coldbench.proofs.routine import prove_routine as prove_routine
+    from coldbench.proofs.shipped import prove as prove
+    from coldbench.records.run import Run as Run
+    from coldbench.records.run import load_run as load_run
+    from coldbench.reports.report import report as report
+    from coldbench.runner.replay import replay as replay
+    from coldbench.runner.run import run as run
+    from coldbench.sweeps.catalogue import list_all as list_all
+    from coldbench.sweeps.matrix import matrix as matrix
+    from coldbench.toolchain.installation import doctor as doctor
+    from coldbench.toolchain.installation import setup as setup
 
 # Name -> the module that defines it. No name may be that of a module here, which would hide it.
 _HOMES = {
     "BrokenError": "errors",
     "DecaySearch": "analysis.scan",
     "InputError": "errors",
-    "Run": "record",
-    "Secret": "analysis.secret",
+    "Run": "records.run",
+    "Secret": "analysis.known.secret",
     "bear_encrypt": "defences.bear.tool",
     "bear_run": "defences.bear.tool",
-    "challenge_enrolment": "deletion",
-    "descramble": "analysis.descramble",
-    "doctor": "installation",
-    "list_all": "catalogue",
-    "load_run": "record",
-    "matrix": "matrices",
-    "owners": "ownership",
-    "owners_in_run": "ownership",
-    "prove": "proving.shipped",
-    "prove_routine": "proving.routine",
+    "challenge_enrolment": "defences.hypnoguard.deletion",
+    "descramble": "analysis.recovery.descramble",
+    "doctor": "toolchain.installation",
+    "list_all": "sweeps.catalogue",
+    "load_run": "records.run",
+    "matrix": "sweeps.matrix",
+    "owners": "forensics.owners",
+    "owners_in_run": "forensics.owners",
+    "prove": "proofs.shipped",
+    "prove_routine": "proofs.routine",
     "rebuild": "analysis.recovery.rebuild",
-    "replay": "replaying",
-    "report": "reporting",
-    "run": "running",
+    "replay": "runner.replay",
+    "report": "reports.report",
+    "run": "runner.run",
     "scan": "analysis.scan",
-    "setup": "installation",
-    "symbols": "ownership",
-    "trace": "tracing",
-    "unlock": "unlocking",
-    "unlock_run": "unlocking",
-    "verify_deletion": "deletion",
+    "setup": "toolchain.installation",
+    "symbols": "forensics.owners",
+    "trace": "forensics.trace",
+    "unlock": "forensics.unlock",
+    "unlock_run": "forensics.unlock",
+    "verify_deletion": "defences.hypnoguard.deletion",
 }
 
 

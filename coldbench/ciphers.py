@@ -6,8 +6,8 @@ from functools import cache
 from pathlib import Path
 from typing import Literal, get_args
 
-from coldbench import native
 from coldbench.errors import BrokenError, InputError
+from coldbench.toolchain import native
 
 Name = Literal[
     "aegis-128x2",

@@ -15,9 +15,9 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
-    from coldbench.defences.base import Victim
-    from coldbench.plan import Plan
-    from coldbench.record import Run
+    from coldbench.records.run import Run
+    from coldbench.runner.plan import Plan
+    from coldbench.systems.victim import Victim
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -31,10 +31,10 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def _plan(config: pytest.Config, defence: str | Path, attack: str, fields: dict[str, Any]) -> Plan:
-    from coldbench.bundle import relative_to
-    from coldbench.plan import resolve
+    from coldbench.config.validation import validate
+    from coldbench.runner.inputs import relative_to
+    from coldbench.runner.plan import resolve
     from coldbench.scenario import Scenario
-    from coldbench.validation import validate
 
     names = {"defence": relative_to(Path.cwd(), str(defence)), "attack": attack}
     return resolve(validate(Scenario, {"seed": config.option.coldbench_seed} | fields | names))
@@ -49,17 +49,17 @@ def coldbench_run(
     Gives the record of a run with its controls. Equal calls share one run, across xdist's workers.
     """
     from coldbench.emu.cache import digest, locked
-    from coldbench.folders import label
-    from coldbench.record import FILE, load_run
-    from coldbench.running import run_scenario
-    from coldbench.versions import defence_versions
+    from coldbench.records.run import FILE, load_run
+    from coldbench.runner.inputs import label
+    from coldbench.runner.run import run_scenario
+    from coldbench.runner.versions import input_versions
 
     base = tmp_path_factory.getbasetemp()
     shared = (base.parent if hasattr(pytestconfig, "workerinput") else base) / "coldbench"
 
     def run(defence: str | Path, attack: str, *, keep_images: bool = False, **fields: Any) -> Run:
         scenario = _plan(pytestconfig, defence, attack, fields).scenario
-        contents = defence_versions(scenario.defence).values()
+        contents = input_versions(scenario).values()
         key = digest([scenario.model_dump_json(), str(keep_images), *contents])[:12]
         directory = shared / f"{label(scenario)}-{key}"
         print(f"coldbench: the run's record and logs are in {directory}")

@@ -4,12 +4,13 @@ import hashlib
 import random
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from coldbench.attacks.base import State
+from coldbench.config.settings import Value
+from coldbench.config.validation import validate
 from coldbench.emu.machine import MAX_CPUS, MAX_MEMORY, MIN_MEMORY
 from coldbench.sizes import MIB, format_size, parse_size
-from coldbench.validation import validate
 
 MAX_SEED = 2**53 - 1  # The largest that every reader of JSON keeps exactly.
 
@@ -23,17 +24,10 @@ def _memory(value: object) -> int:
     return size
 
 
-def _single(value: object) -> bool | int | float | str:
-    if isinstance(value, bool | int | float | str):
-        return value
-    raise ValueError(f"{value!r:.80} is not a word, a number, true or false")
-
-
 Memory = Annotated[int, BeforeValidator(_memory)]
 Cpus = Annotated[int, Field(ge=1, le=MAX_CPUS)]
 Seed = Annotated[int, Field(ge=0, le=MAX_SEED)]
 MachineName = Literal["qemu", "bochs"]
-Value = Annotated[bool | int | float | str, PlainValidator(_single)]
 
 
 class Scenario(BaseModel):

@@ -6,7 +6,7 @@ import math
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
-from coldbench.analysis.secret import Secret
+from coldbench.analysis.known.secret import Secret
 from coldbench.emu.guest.spec import DISK_KEY_BYTES, Plant
 from coldbench.scenario import Scenario
 

@@ -1,4 +1,4 @@
-"""Text and tables for a terminal. What users and guests wrote stays text."""
+"""Text, tables and JSON for a terminal. What users and guests wrote stays text."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -9,6 +9,13 @@ _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\uff
 def printable(text: object) -> str:
     """Spell out the characters that would steer a terminal, or that XML forbids."""
     return _CONTROL_CHARACTERS.sub(lambda found: ascii(found[0])[1:-1], str(text))
+
+
+def as_json(result: object, indent: int | None = None) -> str:
+    """Any result, field by field. Bytes are in hex."""
+    from pydantic_core import to_json  # A scan that prints text starts faster without it.
+
+    return to_json(result, indent=indent, bytes_mode="hex", ensure_ascii=True).decode()
 
 
 def table(heads: Sequence[str], rows: Iterable[Sequence[object]], *, rule: bool = True) -> str:

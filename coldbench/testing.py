@@ -1,22 +1,26 @@
 """Assertions about a run, for pytest or any other test runner. A failure says where and why."""
 
-from coldbench.record import Run, SecretResult
-from coldbench.validation import unknown
+from coldbench.config.validation import unknown
+from coldbench.records.run import Run, SecretResult
 
 _PLACES_SHOWN = 8
 
 
-def assert_protected(run: Run, *secrets: str) -> None:
-    """The run is valid, and these secrets, or all of them, leaked only in its control."""
+def assert_protected(run: Run, *secrets: str, look: str | None = None) -> None:
+    """The run is valid, and these secrets, or all of them, leaked only in its control.
+
+    That is at `look`, or else at every look but those that are the control for a later one.
+    """
     __tracebackhide__ = True
-    leaks = [describe(each) for each in _select(run, secrets) if each.verdict != "protected"]
-    _fail_on(run, leaks)
+    chosen = [s for s in _select(run, secrets, look) if look or not _is_a_control(s)]
+    _fail_on(run, [describe(each) for each in chosen if each.verdict != "protected"])
 
 
-def assert_leaked(run: Run, *secrets: str) -> None:
-    """The run is valid, and the attack got these secrets, or all of them."""
+def assert_leaked(run: Run, *secrets: str, look: str | None = None) -> None:
+    """The run is valid, and the attack got these secrets, or all of them, at `look` or at each."""
     __tracebackhide__ = True
-    _fail_on(run, [describe(each) for each in _select(run, secrets) if each.verdict != "leaked"])
+    chosen = _select(run, secrets, look)
+    _fail_on(run, [describe(each) for each in chosen if each.verdict != "leaked"])
 
 
 def assert_claims_hold(run: Run) -> None:
@@ -28,28 +32,38 @@ def assert_claims_hold(run: Run) -> None:
 
 def describe(secret: SecretResult) -> str:
     """A secret's verdict, with the place of each copy if it leaked."""
+    when = f" at the look {secret.look!r}" if secret.look else ""
     if secret.verdict != "leaked":
         verdict = secret.verdict or "undecided"
-        return f"{secret.name} is {verdict}: its longest match is {secret.longest_match} bytes"
+        return (
+            f"{secret.name} is {verdict}{when}: its longest match is {secret.longest_match} bytes"
+        )
     lines = [
         f"  {place.image} at {place.address:#x}: {place.length} bytes, {place.form}"
         for place in secret.places[:_PLACES_SHOWN]
     ]
     if hidden := secret.places[_PLACES_SHOWN:]:
         lines.append(f"  and {len(hidden)} more")
-    return "\n".join([f"{secret.name} leaked:", *lines])
+    return "\n".join([f"{secret.name} leaked{when}:", *lines])
 
 
-def _select(run: Run, names: tuple[str, ...]) -> list[SecretResult]:
+def _is_a_control(secret: SecretResult) -> bool:
+    return secret.look is not None and secret.control_look == secret.look
+
+
+def _select(run: Run, names: tuple[str, ...], look: str | None) -> list[SecretResult]:
     """No verdict counts from an invalid run, or from one that locks the owner out."""
     __tracebackhide__ = True
     if run.status == "invalid":
         _fail_on(run, ["the run is invalid", *run.reasons])
     _fail_on(run, [f"failed check: {c.name}" for c in run.checks if c.expected and not c.held])
-    by_name = {secret.name: secret for secret in run.secrets}
+    looks = dict.fromkeys(secret.look for secret in run.secrets if secret.look)
+    _fail_on(run, [unknown("look", look, looks)] if look and look not in looks else [])
+    judged = [secret for secret in run.secrets if look in (None, secret.look)]
+    by_name = dict.fromkeys(secret.name for secret in judged)
     _fail_on(run, [unknown("secret", name, by_name) for name in names if name not in by_name])
     _fail_on(run, [] if by_name else ["the run judged no secret"])
-    return [by_name[name] for name in names or by_name]
+    return [secret for secret in judged if secret.name in (names or by_name)]
 
 
 def _fail_on(run: Run, faults: list[str]) -> None:

@@ -41,7 +41,7 @@ class Disk:
 class MachineConfig:
     """The hardware of a machine, and what it boots."""
 
-    kernel: Path  # A Linux bzImage, or a bare-metal Multiboot image.
+    kernel: Path | None  # A Linux bzImage or a Multiboot image; None boots the first disk.
     log_dir: Path  # Gets the logs and the TPM's state; one directory per machine.
     initrd: Path | None = None
     modules: tuple[Path, ...] = ()  # For a Multiboot image, in place of `initrd`.
@@ -69,6 +69,18 @@ class MachineConfig:
             )
         if not 1 <= self.cpus <= MAX_CPUS:
             raise InputError(f"a machine has 1 to {MAX_CPUS} CPUs, not {self.cpus}")
+        if self.kernel is None and (self.initrd or self.modules or self.cmdline or not self.disks):
+            raise InputError(
+                "with no kernel a machine boots its first disk: give it `disks`, "
+                "and no `initrd`, `modules` or `cmdline`"
+            )
+
+    @property
+    def image(self) -> Path:
+        """The kernel, for a machine that cannot boot without one."""
+        if self.kernel is None:
+            raise InputError("only the QEMU PC boots from a disk; give this machine a `kernel`")
+        return self.kernel
 
 
 @dataclass(frozen=True)

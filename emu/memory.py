@@ -23,6 +23,15 @@ class Range(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Region:
+    """A named range of physical addresses."""
+
+    name: str
+    address: int
+    size: int
+
+
+@dataclass(frozen=True)
 class MemoryImage:
     """A sparse raw image. In an image of RAM the file offset is the physical address."""
 

@@ -7,12 +7,23 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
-ANYWHERE = {"errors", "host", "progress", "sizes"}
-MAY_IMPORT = {
-    "analysis": {"analysis"},
-    "emu": {"emu"},
-    "attacks": {"attacks", "emu", "native"},
-}
+LAYERS = [
+    {"errors", "host", "progress", "show", "sizes"},
+    {"analysis", "emu"},
+    {"config", "toolchain"},
+    {"attacks", "ciphers"},
+    {"scenario"},
+    {"secrets", "records"},
+    {"systems"},
+    {"defences"},
+    {"runner", "proofs"},
+    {"sweeps", "forensics", "toolchain.installation"},
+    {"bench"},
+    {"reports", "defences.bench"},
+    {"defences.paper"},
+    {"cli", "plugins", "pytest_plugin", "testing"},
+]
+"""From the lowest. A part may import only itself and the layers below its own."""
 MAY_INCLUDE = {
     "firmware": ("firmware/",),
     "firmware/lib": ("firmware/lib/",),
@@ -34,16 +45,35 @@ def imports(path):
             yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
-@pytest.mark.parametrize("folder", MAY_IMPORT)
-def test_python_imports_only_from_below(folder):
-    used = {
-        (str(path.relative_to(ROOT)), name.split(".")[1])
-        for path in (ROOT / folder).rglob("*.py")
-        for name in imports(path)
-        if name.startswith("coldbench.")
-    }
-    assert used
-    assert [use for use in used if use[1] not in MAY_IMPORT[folder] | ANYWHERE] == []
+def part_of(module):
+    """The entry of LAYERS that a module belongs to; None for a name of the public API."""
+    top, *rest = module.split(".")[1:]
+    parts = [f"{top}.{name}" for name in rest[:2]] + [top]
+    return next((part for part in parts if any(part in layer for layer in LAYERS)), None)
+
+
+def test_python_imports_only_from_the_layers_below():
+    level = {part: number for number, layer in enumerate(LAYERS) for part in layer}
+    used = set()
+    for top in (ROOT / "coldbench").iterdir():
+        for path in (top, *top.glob("**/*")):
+            if path.suffix == ".py" and top.name != "__init__.py":
+                user = part_of(".".join(path.relative_to(ROOT).with_suffix("").parts))
+                assert user, f"{path} is in no layer"
+                names = (name for name in imports(path) if name.startswith("coldbench."))
+                used |= {(user, part_of(name), path.name) for name in names if part_of(name)}
+    assert len(used) > len(level)
+    assert sorted(use for use in used if use[0] != use[1] and level[use[0]] <= level[use[1]]) == []
+
+
+def test_the_package_has_at_most_12_modules_of_its_own():
+    assert len(list(ROOT.glob("coldbench/*.py"))) <= 12
+
+
+def test_no_driver_tests_an_attacks_class_or_parses_the_scenarios_name():
+    drivers = [path for path in ROOT.glob("coldbench/defences/*/*.py") if path.stem != "paper"]
+    forbidden = re.compile(r"isinstance\(attack|scenario\.defence|scenario\.attack ==")
+    assert drivers and [path for path in drivers if forbidden.search(path.read_text())] == []
 
 
 @pytest.mark.parametrize("folder", MAY_INCLUDE)

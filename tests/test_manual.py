@@ -21,7 +21,7 @@ from pathlib import Path
 
 import pytest
 
-from coldbench.analysis.expansion import schedule
+from coldbench.analysis.keys.expansion import schedule
 from coldbench.emu.cache import cache_root
 
 ROOT = Path(__file__).parents[1]

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from coldbench.analysis.dram import REVERSE
 from coldbench.analysis.recovery import library
 from coldbench.analysis.recovery.channel import Channel
+from coldbench.analysis.recovery.dram import REVERSE
 
 # A certain key is likelier than all else together by this many bits: a million to one.
 CERTAIN_BITS = 20

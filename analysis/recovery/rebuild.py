@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from coldbench.analysis.dram import REVERSE
 from coldbench.analysis.recovery import library
 from coldbench.analysis.recovery.channel import Channel
+from coldbench.analysis.recovery.dram import REVERSE
 from coldbench.analysis.recovery.judge import Rebuilt, judge
 from coldbench.errors import InputError
 from coldbench.host import cores
@@ -119,7 +119,7 @@ class Attempt:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Recovery:
     """The likeliest key, if any was likelier than chance, and whether the search was cut short."""
 
     rebuilt: Rebuilt | None
@@ -133,7 +133,7 @@ def rebuild(
     reverse: float = REVERSE,
     threads: int | None = None,
     time_limit: float = 60,
-) -> Outcome:
+) -> Recovery:
     """Rebuild the key from `window`, the decayed bytes of one whole schedule in byte order.
 
     `decay` is the share of charged bits lost, and `reverse` the share of discharged bits flipped.
@@ -146,7 +146,7 @@ def rebuild(
                 break
             attempt.run(effort, deadline, pool.map)
     best = attempt.best if attempt.best and attempt.best.plausible else None
-    return Outcome(best, timed_out=deadline.was_hit and not attempt.settled)
+    return Recovery(best, timed_out=deadline.was_hit and not attempt.settled)
 
 
 def thread_count(threads: int | None) -> int:

@@ -6,15 +6,14 @@ from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from coldbench.analysis.chunks import Chunk, map_chunks
-from coldbench.analysis.dram import REVERSE
 from coldbench.analysis.findings import Key
-from coldbench.analysis.image import Image, open_image
+from coldbench.analysis.images.chunks import Chunk, map_chunks
+from coldbench.analysis.images.image import Image, open_image
 from coldbench.analysis.recovery.channel import Channel
+from coldbench.analysis.recovery.dram import REVERSE
 from coldbench.analysis.recovery.judge import Rebuilt
 from coldbench.analysis.recovery.library import SCHEDULE_BYTES
 from coldbench.analysis.recovery.rebuild import (
@@ -40,16 +39,6 @@ _GOOD_COVERAGE = 0.95
 
 
 @dataclass(frozen=True)
-class RebuiltKey(Key):
-    """A rebuilt key. `alternatives` are other keys that explain the same bytes nearly as well."""
-
-    alternatives: tuple[bytes, ...] = ()
-
-    def to_json(self) -> dict[str, Any]:
-        return super().to_json() | {"alternatives": [key.hex() for key in self.alternatives]}
-
-
-@dataclass(frozen=True)
 class Search:
     """The keys, by address. `incomplete` says why the search stopped early, if it did.
 
@@ -57,7 +46,7 @@ class Search:
     in an image of this size.
     """
 
-    keys: tuple[RebuiltKey, ...]
+    keys: tuple[Key, ...]
     incomplete: str | None
     coverage: float
 
@@ -208,14 +197,14 @@ def _likeliest(trials: Iterable[_Trial]) -> list[tuple[_Trial, Rebuilt]]:
     return sorted(kept, key=lambda hit: hit[0].place.address)
 
 
-def _key(trial: _Trial, best: Rebuilt) -> RebuiltKey:
+def _key(trial: _Trial, best: Rebuilt) -> Key:
     kind = f"aes-{8 * len(best.key)}"
-    return RebuiltKey(
+    return Key(
         kind,
-        best.key,
+        best.key.hex(),
         trial.place.address,
         trial.layout,
         best.bit_errors,
         best.certain,
-        best.alternatives,
+        tuple(key.hex() for key in best.alternatives),
     )

@@ -8,9 +8,9 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import NDArray
 
-from coldbench.analysis.dram import REVERSE
 from coldbench.analysis.recovery import library
 from coldbench.analysis.recovery.channel import Channel
+from coldbench.analysis.recovery.dram import REVERSE
 
 # Schedules are arrays of words, so an odd place needs this many more bits of evidence.
 _UNALIGNED_BITS = 6

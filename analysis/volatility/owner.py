@@ -1,7 +1,6 @@
 """The owner of a finding, as plain data."""
 
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
@@ -29,6 +28,3 @@ class Owner:
     def __str__(self) -> str:
         reach = (f"{m.process} ({m.pid}) {m.region} at {m.virtual:#x}" for m in self.mappings)
         return ": ".join(filter(None, [self.kind, "; ".join(filter(None, [self.detail, *reach]))]))
-
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)

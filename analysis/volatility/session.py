@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from coldbench.analysis.flatten import flatten
-from coldbench.analysis.image import open_image
+from coldbench.analysis.images.flatten import flatten
+from coldbench.analysis.images.image import open_image
 from coldbench.analysis.volatility.owner import Owner
 from coldbench.errors import BrokenError, InputError
 

@@ -4,8 +4,8 @@ import struct
 from dataclasses import dataclass
 from pathlib import Path
 
-from coldbench import native
 from coldbench.emu.memory import Range
+from coldbench.toolchain import native
 
 REGISTERS_SIZE = 4096  # As in registers.h.
 

@@ -1,15 +1,14 @@
 """What every topic shares: options, interleaved sampling, and rows of medians."""
 
-import json
 import re
 import statistics
 import time
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Literal, TypeVar
 
-from coldbench import host
+from coldbench import host, show
 from coldbench.errors import InputError
 
 MAX_REPEATS = 1000
@@ -100,18 +99,11 @@ class Result:
 
     rows: tuple[Row, ...]
     missing: Mapping[str, str] = field(default_factory=dict)
-
-    def as_json(self) -> dict[str, Any]:
-        """What `coldbench bench --json` prints."""
-        return {
-            "cpu": cpu_name(),
-            "rows": [asdict(row) for row in self.rows],
-            "missing": dict(self.missing),
-        }
+    cpu: str = field(default_factory=cpu_name)
 
     def save(self, path: str | Path) -> None:
-        """Write that JSON, for a report to read."""
-        Path(path).write_text(json.dumps(self.as_json(), indent=2) + "\n")
+        """Write what `coldbench bench --json` prints, for a report to read."""
+        Path(path).write_text(show.as_json(self, 2) + "\n")
 
 
 def compare(

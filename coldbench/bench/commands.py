@@ -7,11 +7,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal
 
-from coldbench import pool
 from coldbench.bench import inputs
 from coldbench.bench.base import Options, Result, Row, compare
 from coldbench.bench.process import COMMAND, FLAT, Command, Usage, usages
 from coldbench.progress import stage
+from coldbench.runner import pool
 from coldbench.sizes import GIB, MIB, format_size
 
 # Targets, in seconds but for the last.

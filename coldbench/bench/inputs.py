@@ -10,7 +10,7 @@ from functools import cache
 from itertools import cycle
 from pathlib import Path
 
-from coldbench.analysis.expansion import schedule
+from coldbench.analysis.keys.expansion import schedule
 from coldbench.sizes import GIB, MIB
 
 KEY = random.Random(0).randbytes(32)

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from coldbench.analysis.dram import REVERSE, STRIPE, Decay
-from coldbench.analysis.expansion import schedule
+from coldbench.analysis.findings import every_aes_key
+from coldbench.analysis.keys.expansion import schedule
+from coldbench.analysis.recovery.dram import REVERSE, STRIPE, Decay
 from coldbench.analysis.recovery.rebuild import rebuild
 from coldbench.analysis.recovery.search import search
 from coldbench.bench.base import Figure, Options, Result, Row, compare
@@ -135,7 +136,7 @@ def _blind(options: Options) -> Iterator[Row]:
             start = time.perf_counter()
             found = search(image.name, decay.fraction, threads=options.core_counts[-1]).keys
             seconds = time.perf_counter() - start
-        listed = keys & {value for key in found for value in (key.value, *key.alternatives)}
+        listed = keys & set(every_aes_key(found))
         certain = keys & {key.value for key in found if key.certain}
         yield _row(options, f"{name} listed", "% of keys", 100 * len(listed) / len(keys))
         yield _row(options, f"{name} certain", "% of keys", 100 * len(certain) / len(keys))

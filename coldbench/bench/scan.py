@@ -12,13 +12,13 @@ from typing import Any
 import pyzstd
 from isal import igzip
 
+from coldbench.analysis.known.secret import Secret
 from coldbench.analysis.scan import scan
-from coldbench.analysis.secret import Secret
 from coldbench.bench import inputs
 from coldbench.bench.base import Figure, Options, Result, Row, compare, interleave, timed
 from coldbench.errors import BrokenError, InputError
 from coldbench.progress import stage
-from coldbench.running import run
+from coldbench.runner.run import run
 from coldbench.sizes import MIB
 
 PEER = "aeskeyfind"

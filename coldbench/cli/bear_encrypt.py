@@ -7,8 +7,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from coldbench import settings
 from coldbench.cli.options import Json
+from coldbench.config import settings
 from coldbench.defences.bear.tool import bear_encrypt
 from coldbench.show import printable
 

@@ -1,13 +1,12 @@
 """`coldbench bench`."""
 
-import json
 from typing import Annotated
 
 import typer
 from rich.console import Console
 from rich.table import Table
 
-from coldbench import bench
+from coldbench import bench, show
 from coldbench.bench.base import cpu_name
 from coldbench.cli.options import Json
 from coldbench.errors import InputError
@@ -61,7 +60,7 @@ def _show(result: bench.Result) -> None:
 
 def command(
     topic: Annotated[
-        str | None, typer.Argument(help=f"One of {', '.join(bench.TOPICS)}; by default all.")
+        str | None, typer.Argument(help=f"One of {', '.join(bench.topics())}; by default all.")
     ] = None,
     size: Annotated[str | None, typer.Option(help="How much input, such as 2G.")] = None,
     cores: Annotated[
@@ -80,6 +79,6 @@ def command(
         raise InputError(f"--size: {error}") from error
     result = bench.run(topic, bench.Options(parsed_size, tuple(cores or ()), repeats, only))
     if as_json:
-        print(json.dumps(result.as_json(), indent=2))
+        print(show.as_json(result, 2))
     else:
         _show(result)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from coldbench.cli.options import Json
-from coldbench.deletion import challenge_enrolment
+from coldbench.defences.hypnoguard.deletion import challenge_enrolment
 
 
 def command(

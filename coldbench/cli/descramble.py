@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from coldbench.analysis.descramble import PERIOD, Known, descramble
+from coldbench.analysis.recovery.descramble import PERIOD, Known, descramble
 from coldbench.cli.image_options import parse_address
 from coldbench.cli.options import Json
 from coldbench.errors import InputError

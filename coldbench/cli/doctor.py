@@ -7,7 +7,7 @@ import typer
 
 from coldbench.cli.options import Json
 from coldbench.errors import BrokenError
-from coldbench.installation import doctor
+from coldbench.toolchain.installation import doctor
 
 
 def command(as_json: Json = False) -> None:

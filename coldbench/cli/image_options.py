@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
+from coldbench.analysis.known.secret import Secret
 from coldbench.analysis.scan import DecaySearch
-from coldbench.analysis.secret import Secret
 from coldbench.errors import InputError
 
 Secrets = Annotated[

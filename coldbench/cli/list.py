@@ -2,9 +2,9 @@
 
 import json
 
-from coldbench.catalogue import list_all
 from coldbench.cli.options import Json
 from coldbench.show import table
+from coldbench.sweeps.catalogue import list_all
 
 
 def command(as_json: Json = False) -> None:

@@ -7,9 +7,9 @@ import typer
 from typer import Argument, Option
 
 from coldbench.cli.options import Json
-from coldbench.matrices import matrix
 from coldbench.show import printable, table
-from coldbench.summary import Cell, Matrix
+from coldbench.sweeps.matrix import matrix
+from coldbench.sweeps.summary import Cell, Matrix
 
 
 def command(

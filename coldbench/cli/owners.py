@@ -1,16 +1,16 @@
 """`coldbench owners`."""
 
-import json
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from coldbench import show
 from coldbench.cli.image_options import Secrets, parse_address, parse_secrets
 from coldbench.cli.options import Json
 from coldbench.cli.symbols import Kernel
 from coldbench.errors import InputError
-from coldbench.ownership import owners, owners_in_run
+from coldbench.forensics.owners import owners, owners_in_run
 from coldbench.show import table
 
 
@@ -40,7 +40,7 @@ def command(
         )
 
     if as_json:
-        print(json.dumps({"owners": [each.to_json() for each in found]}, indent=2))
+        print(show.as_json({"owners": [{"finding": e.finding, **vars(e.owner)} for e in found]}, 2))
     elif found:
         rows = ((each.finding, f"{each.owner.address:#x}", each.owner) for each in found)
         print(table(("finding", "address", "owner"), rows))

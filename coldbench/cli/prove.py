@@ -1,18 +1,18 @@
 """coldbench prove"""
 
-import json
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from coldbench import show
 from coldbench.analysis.prove.spec import FLOW_RULES
 from coldbench.cli.options import Json
 from coldbench.errors import InputError
-from coldbench.proving.results import Proofs
-from coldbench.proving.routine import prove_routine
-from coldbench.proving.setup import TIMEOUT
-from coldbench.proving.shipped import prove
+from coldbench.proofs.results import Proofs
+from coldbench.proofs.routine import prove_routine
+from coldbench.proofs.setup import TIMEOUT
+from coldbench.proofs.shipped import prove
 from coldbench.show import printable, table
 
 
@@ -88,7 +88,7 @@ def command(
         result = prove(
             *names or (), mutant=mutant, controls=not no_controls, timeout=timeout, jobs=jobs
         )
-    print(json.dumps(result.to_json(), indent=2) if as_json else printable(_describe(result)))
+    print(show.as_json(result, 2) if as_json else printable(_describe(result)))
     raise typer.Exit(result.exit_status)
 
 

@@ -7,8 +7,8 @@ import typer
 
 from coldbench import show
 from coldbench.cli.options import Json, KeepImages, Out
-from coldbench.describing import describe
-from coldbench.replaying import Difference, replay
+from coldbench.records.text import describe
+from coldbench.runner.replay import Difference, replay
 
 
 def command(

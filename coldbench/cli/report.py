@@ -1,15 +1,18 @@
 """coldbench report"""
 
-import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+import coldbench
+from coldbench import show
 from coldbench.cli.options import Json
-from coldbench.reporting import Report, report
 from coldbench.show import printable, table
+
+if TYPE_CHECKING:
+    from coldbench.reports.report import Report
 
 
 def command(
@@ -30,11 +33,11 @@ def command(
 
     Exits with 0 once the report is written, whatever the results say.
     """
-    result = report(directory, include=include or (), against=against, out=out)
-    print(json.dumps(result.to_json()) if as_json else printable("\n".join(_describe(result))))
+    result = coldbench.report(directory, include=include or (), against=against, out=out)
+    print(show.as_json(result) if as_json else printable("\n".join(_describe(result))))
 
 
-def _describe(result: Report) -> Iterator[str]:
+def _describe(result: "Report") -> Iterator[str]:
     if result.changes is not None:
         rows = [(c.subject, c.name, c.before, c.now) for c in result.changes if c.kind != "version"]
         yield table(("in", "what", "before", "now"), rows) if rows else "No result changed."

@@ -5,10 +5,10 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from coldbench import settings
 from coldbench.cli.options import Cpus, Defence, Json, KeepImages, Memory, Out
-from coldbench.describing import describe
-from coldbench.running import run
+from coldbench.config import settings
+from coldbench.records.text import describe
+from coldbench.runner.run import run
 
 
 def command(

@@ -1,16 +1,16 @@
 """`coldbench scan`."""
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from coldbench import show
 from coldbench.analysis.findings import Key, ScanResult, SecretFinding
-from coldbench.analysis.rsa import read_modulus
+from coldbench.analysis.keys.rsa import read_modulus
+from coldbench.analysis.known.secret import Secret, read_secret
 from coldbench.analysis.scan import DecaySearch, scan
-from coldbench.analysis.secret import read_secret
 from coldbench.cli.image_options import (
     Decay,
     Reverse,
@@ -40,14 +40,13 @@ _SECRET_HEADS = (
 
 def _key_row(key: Key) -> Sequence[object]:
     status = "found" if key.certain else "candidate"
-    digits = key.value.hex()
+    digits = key.hex
     if key.kind == "rsa":
         digits = f"{digits[:40]}... ({len(key.value)} bytes; --json has all)"
     return f"{key.address:#x}", key.kind, key.layout, key.bit_errors, status, digits
 
 
-def _secret_row(found: SecretFinding) -> Sequence[object]:
-    secret = found.secret
+def _secret_row(secret: Secret, found: SecretFinding) -> Sequence[object]:
     return (
         secret.name if secret.name.isprintable() else ascii(secret.name),
         f"{found.longest_match} of {len(secret.value)}",
@@ -61,7 +60,7 @@ def _secret_row(found: SecretFinding) -> Sequence[object]:
     )
 
 
-def _show(result: ScanResult) -> None:
+def _show(result: ScanResult, secrets: Sequence[Secret]) -> None:
     kind = " in ".join([result.image_format, *reversed(result.wrappers)])
     print(f"{result.bytes_scanned:,} bytes of memory ({kind})")
     if result.keys:
@@ -69,15 +68,13 @@ def _show(result: ScanResult) -> None:
     else:
         print("No key found.")
     for key in result.keys:
-        for twin in key.to_json().get("alternatives", ()):
+        for twin in key.alternatives:
             print(f"\nAt {key.address:#x}, this key fits as well:\n  {twin}")
     for pair in result.xts_pairs:
-        print(
-            f"\nPerhaps XTS, in either order ({pair.first.address:#x}, {pair.second.address:#x}):"
-        )
+        print(f"\nPerhaps XTS, in either order ({', '.join(map(hex, pair.addresses))}):")
         print(*(f"  {key.hex()}" for key in pair.candidates), sep="\n")
     if result.secrets:
-        print(f"\n{table(_SECRET_HEADS, map(_secret_row, result.secrets), rule=False)}")
+        print(f"\n{table(_SECRET_HEADS, map(_secret_row, secrets, result.secrets), rule=False)}")
 
 
 def command(
@@ -103,19 +100,19 @@ def command(
     only a part of the image could be searched.
     """
     search = decay_search(decay, reverse, time_limit)
-    secrets = parse_secrets(secret)
+    secrets = parse_secrets(secret) + [read_secret(path) for path in secret_file or ()]
     result = scan(
         image,
-        secrets + [read_secret(path) for path in secret_file or ()],
+        secrets,
         moduli=[read_modulus(path) for path in public_key or ()],
         decay=search,
         raw=raw,
         threads=threads,
     )
     if as_json:
-        print(json.dumps(result.to_json(), indent=2))
+        print(show.as_json(result, 2))
     else:
-        _show(result)
+        _show(result, secrets)
     if result.incomplete:
         raise BrokenError(f"incomplete: {result.incomplete}")
     if any(found.leaked for found in result.secrets):

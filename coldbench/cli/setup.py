@@ -3,7 +3,7 @@
 import json
 
 from coldbench.cli.options import Json
-from coldbench.installation import setup
+from coldbench.toolchain.installation import setup
 
 
 def command(as_json: Json = False) -> None:

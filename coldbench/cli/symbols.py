@@ -8,7 +8,7 @@ import typer
 
 from coldbench.analysis.volatility import PLUGINS
 from coldbench.cli.options import Json
-from coldbench.ownership import symbols
+from coldbench.forensics.owners import symbols
 
 Kernel = Annotated[
     Path | None,

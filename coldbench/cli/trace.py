@@ -1,17 +1,17 @@
 """coldbench trace"""
 
-import json
 from collections.abc import Iterator
 from typing import Annotated
 
 import typer
 from typer import Option
 
-from coldbench import settings, show
+from coldbench import show
 from coldbench.cli.options import Cpus, Defence, Json, Memory, Out
-from coldbench.copies import Copy, Store
-from coldbench.tracing import Trace, trace
-from coldbench.tracking import Tracked
+from coldbench.config import settings
+from coldbench.forensics.copies import Copy, Store
+from coldbench.forensics.encrypted import Tracked
+from coldbench.forensics.trace import Trace, trace
 
 _BUSIEST_SHOWN = 12
 
@@ -39,7 +39,7 @@ def command(
         defence, secret, state=state, memory=memory, cpus=cpus, seed=seed, settings=chosen, out=out
     )
     text = show.printable("\n".join(_describe(result, depth)))
-    print(json.dumps(result.to_json()) if as_json else text)
+    print(show.as_json(result) if as_json else text)
     raise typer.Exit(1 if result.remaining else 0)
 
 

@@ -1,18 +1,18 @@
 """`coldbench unlock`."""
 
-import json
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from coldbench import show
 from coldbench.analysis.scan import DecaySearch
 from coldbench.cli.image_options import Decay, Reverse, TimeLimit, decay_search
 from coldbench.cli.options import Json
 from coldbench.emu.guest.planting import FILE_DATA
 from coldbench.errors import InputError
+from coldbench.forensics.unlock import Break, unlock, unlock_run
 from coldbench.show import printable
-from coldbench.unlocking import Break, unlock, unlock_run
 
 STAYED_SHUT = 1
 _SHOWN = 256
@@ -55,8 +55,8 @@ def command(
         attempts = unlock_run(source, read=read or FILE_DATA)
 
     if as_json:
-        volumes = [{"name": name, **each.to_json()} for name, each in attempts.items()]
-        print(json.dumps({"volumes": volumes}, indent=2))
+        volumes = [{"name": name, **vars(each)} for name, each in attempts.items()]
+        print(show.as_json({"volumes": volumes}, 2))
     else:
         print(printable("\n".join(map(_describe, attempts.values()))))
     if not any(each.opened for each in attempts.values()):

@@ -1,14 +1,14 @@
 """coldbench verify-deletion"""
 
-import json
 import shlex
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from coldbench import show
 from coldbench.cli.options import Json
-from coldbench.deletion import verify_deletion
+from coldbench.defences.hypnoguard.deletion import verify_deletion
 from coldbench.show import printable, table
 
 
@@ -43,7 +43,12 @@ def command(
     )
     second_opinion = verdict.save_for_checkquote(save) if save else None
     if as_json:
-        print(json.dumps({**verdict.to_json(), "checkquote": second_opinion}, indent=2))
+        print(
+            show.as_json(
+                {"proven": verdict.proven, "checks": verdict.checks, "checkquote": second_opinion},
+                2,
+            )
+        )
     else:
         rows = [
             (check.name, "yes" if check.held else f"NO: {check.fault}") for check in verdict.checks

@@ -1,82 +1,72 @@
 """What a defence's driver is: it makes claims, and boots a victim on which they are tried.
 
 A defence inside a Linux guest subclasses `LinuxDefence`, which supplies the victim. One with a
-bare-metal guest of its own subclasses both classes here.
+bare-metal guest of its own subclasses `Defence` and `Victim`.
 """
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar
 
-from coldbench.analysis.prove.spec import Proof
-from coldbench.attacks.base import Attack, Region, Settings, State, Target
-from coldbench.scenario import Scenario, Value
-from coldbench.secrets import STANDARD, Secret
+from coldbench.attacks.base import Attack, State
+from coldbench.config.registry import Registry
+from coldbench.config.settings import Settings, Value
+from coldbench.records.run import Verdict
+from coldbench.scenario import Scenario
+from coldbench.secrets import STANDARD
+from coldbench.systems.steps import Script
+from coldbench.systems.victim import Victim
 
-Verdict = Literal["leaked", "protected"]
+if TYPE_CHECKING:
+    from coldbench.analysis.prove.spec import Proof
 
 WIPED = "stacks and scratch read as zeros"
-"""The check on `Victim.wiped`, made at the moment of the attack."""
+"""The check on `Victim.wiped`, made at a look."""
 
 
 @dataclass(frozen=True)
 class Claim:
-    """What should become of one secret."""
+    """What should become of one secret at one look.
 
-    secret: str
+    Its control, which must leak the secret, is the first of these that there is: its `mutant`; an
+    earlier look at which the defence claims that the secret leaks; the defence switched off.
+    """
+
+    name: str
     expected: Verdict
     mutant: str | None = None
-    """The control that must leak it: this mutant, or else the scenario with the defence off."""
+    look: str | None = None
+    """By default the last one."""
 
 
 @dataclass(frozen=True)
 class CheckClaim:
-    """Whether a check should hold: `WIPED`, or one that `Attack.check` knows by this name."""
+    """Whether a check should hold: `WIPED`, or one of an attack's `checks`."""
 
     name: str
     expected: bool
     mutant: str | None = None
     """The control that must fail it. A check that is expected to hold proves nothing without."""
+    look: str | None = None
+    """By default the last one."""
 
 
-def standard_claims(protected: Iterable[str] = ()) -> list[Claim | CheckClaim]:
+Claims = list[Claim | CheckClaim]
+
+
+def standard_claims(protected: Iterable[str] = ()) -> Claims:
     """Claim that these standard secrets are protected, and that the others leak."""
     kept = set(protected)
     return [Claim(name, "protected" if name in kept else "leaked") for name in STANDARD]
 
 
-class Victim(Target, ABC):
-    """One booted machine, awake, with the defence installed and the secrets planted."""
-
-    volume: Path | None = None
-    """The guest's LUKS volume, on which a recovered key can be proved."""
-
-    @abstractmethod
-    def reach(self, state: State) -> None:
-        """Bring the machine to the moment of the attack."""
-
-    def moment(self) -> AbstractContextManager[object]:
-        """The capture is taken inside this."""
-        return nullcontext()
-
-    @abstractmethod
-    def secrets(self) -> list[Secret]:
-        """Return this boot's secrets, or raise BrokenError. Called after the capture."""
-
-    @abstractmethod
-    def wiped(self) -> list[Region]:
-        """Return the regions that must read as zeros now."""
-
-    @abstractmethod
-    def versions(self) -> dict[str, str]:
-        """Return the version or hash of each part that ran."""
-
-
 class Defence(ABC):
-    """Subclass this, and name the subclass in `DEFENCES`.
+    """Subclass this, and name the subclass in the entry points `coldbench.defences`.
 
     Each boot gets an instance of its own, so a driver may keep what it learns in attributes.
     """
@@ -92,19 +82,28 @@ class Defence(ABC):
     """Deliberately broken builds: the controls, and what `--set mutant=NAME` can choose."""
     off: ClassVar[Mapping[str, Value]] = {}
     """Settings that switch it off, for a defence whose control cannot be the guest of `none`."""
+    facts: ClassVar[Collection[str]] = ()
+    """What it gives in `Exposure.facts`, of what an attack cannot work without."""
+    alone: ClassVar[str | None] = "it boots a system of its own"
+    """Why it cannot be part of a stack, if it cannot."""
     files: ClassVar[tuple[Path, ...]] = ()
-    """For a user's defence, its file and then every host file that it names."""
+    """For a defence file: that file, and then every host file that it names."""
+    paper: ClassVar[str | None] = None
+    """Its paper's claims for reports, as "module:name" of a `Paper`."""
+    benchmark: ClassVar[str | None] = None
+    """Its topic in `coldbench bench`, as the name of a module with a function `measure`."""
 
     def __init__(self, settings: Settings, mutant: str | None = None) -> None:
         self.settings = settings
         self.mutant = mutant
 
     @abstractmethod
-    def claims(self, scenario: Scenario, attack: Attack) -> list[Claim | CheckClaim]:
-        """Say what should happen. With no claims the pair makes no sense, and is refused.
+    def claims(self, scenario: Scenario, attack: Attack) -> Claims:
+        """Say what should happen, given `attack.can` and `attack.route`.
 
-        Raise InputError to refuse it with a reason of your own. Ignore `self.mutant`: a mutant
-        makes the same claims, and is caught by failing them.
+        With no claims the pair makes no sense, and is refused. Raise InputError to refuse it with
+        a reason of your own. Ignore `self.mutant`: a mutant makes the same claims, and is caught
+        by failing them.
         """
 
     @abstractmethod
@@ -112,6 +111,24 @@ class Defence(ABC):
         self, scenario: Scenario, attack: Attack, directory: Path
     ) -> AbstractContextManager[Victim]:
         """Start a machine equipped for `attack`, with its files in `directory`."""
+
+    def steps(self, scenario: Scenario) -> Script:
+        """Return what the owner does with the armed machine, before it is brought to its state.
+
+        This and `last_steps` are called for planning too, so they must build and start nothing.
+        """
+        return ()
+
+    def last_steps(self, scenario: Scenario) -> Script:
+        """Return what follows once the machine is in the scenario's state.
+
+        Unless all the steps end with a look, one that is named after the state is added.
+        """
+        return ()
+
+    @classmethod  # noqa: B027
+    def build(cls) -> None:
+        """Build now what a run with default settings would build on first use."""
 
     @classmethod
     def proofs(cls) -> Sequence[Proof]:
@@ -121,3 +138,6 @@ class Defence(ABC):
     def emulated(self) -> tuple[str, ...]:
         """Say which hardware that the defence relies on is a model of ours."""
         return ()
+
+
+DEFENCES: Registry[Defence] = Registry("defence", Defence, first=("none", "hypnoguard", "tresor"))

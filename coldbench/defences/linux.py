@@ -1,26 +1,41 @@
 """A defence that lives in the standard Linux guest is a set of hooks."""
 
+from collections.abc import Collection
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar, Literal
 
-from coldbench.attacks.base import Attack, Exposure, Region
-from coldbench.defences.bare_victim import BareCipher, boot_bare
-from coldbench.defences.base import Defence, Victim
-from coldbench.defences.linux_victim import LinuxVictim, boot_linux
+from coldbench.attacks.base import Attack, Exposure
+from coldbench.defences.base import Defence
+from coldbench.defences.victim import LinuxVictim, boot_linux
 from coldbench.emu.guest import GuestSpec
 from coldbench.emu.guest.image import MIN_MEMORY
 from coldbench.emu.machine import MachineConfig
+from coldbench.emu.memory import Region
 from coldbench.scenario import Scenario
 from coldbench.secrets import Secret
+from coldbench.systems.bare import BareCipher, boot_bare
+from coldbench.systems.victim import Victim
 
-__all__ = ["LinuxDefence", "LinuxVictim"]
+__all__ = ["VOLUME_KEY", "Layer", "LinuxDefence", "LinuxVictim"]
+
+Layer = Literal["firmware", "kernel", "volume", "programs"]
+"""From the lowest. In a stack a lower part is armed first, sleeps last, and prompts first."""
+
+VOLUME_KEY = "the volume's key"
+"""What a defence `takes` if it opens or locks the volume in a way of its own."""
 
 
 class LinuxDefence(Defence):
     """The hooks, in the order in which they are called. Each does nothing unless overridden."""
 
     min_memory = MIN_MEMORY
+    alone: ClassVar[str | None] = None
+    layer: ClassVar[Layer] = "programs"
+    takes: ClassVar[Collection[str]] = ()
+    """What it needs for itself. Two defences that take the same thing make no stack."""
+    rehearses: ClassVar[bool] = False
+    """Whether the machine must sleep and be unlocked once, after every part has been armed."""
 
     def guest_spec(self, scenario: Scenario) -> GuestSpec:
         """Return what the defence adds to the guest. Build it here, as `self.mutant` says."""
@@ -57,12 +72,6 @@ class LinuxDefence(Defence):
     def after_sleep(self, victim: LinuxVictim) -> None:
         """The machine sleeps. Read now what `secrets` needs: the attack may destroy it."""
 
-    def approach(self, victim: LinuxVictim) -> None:
-        """The scenario's state is reached. Go on to the moment of attack, if that is later.
-
-        `victim.wake()` leads to the prompt, and `victim.guess(...)` past a wrong password.
-        """
-
     def moment(self, victim: LinuxVictim) -> AbstractContextManager[object]:
         """The capture is taken inside this. It can hold still a moment that would pass."""
         return nullcontext()
@@ -86,9 +95,9 @@ class LinuxDefence(Defence):
     def wait_for_prompt(self, victim: LinuxVictim) -> None:
         """The machine has been woken. Return once the defence takes a password."""
 
-    def attempt(self, victim: LinuxVictim, password: str) -> bool:
-        """Type a password at the prompt, wait for the outcome, and return whether it unlocked."""
-        return True
+    def attempt(self, victim: LinuxVictim, password: str) -> bool | None:
+        """Type a password at the prompt, and return whether it unlocked; None with no prompt."""
+        return None
 
     def after_wake(self, victim: LinuxVictim) -> None:
         """The guest takes commands again."""

@@ -1,11 +1,11 @@
 """No defence: the guest as Debian ships it. This is the control for the standard secrets."""
 
-from coldbench.attacks.base import Attack
-from coldbench.defences.bare_victim import FILE_DATA, BareCipher
+from coldbench.attacks.base import Ability, Attack
 from coldbench.defences.base import CheckClaim, Claim, standard_claims
 from coldbench.defences.linux import LinuxDefence
 from coldbench.scenario import Scenario
 from coldbench.secrets import Secret, standard_plant
+from coldbench.systems.bare import FILE_DATA, BareCipher
 
 
 class NoDefence(LinuxDefence):
@@ -13,7 +13,7 @@ class NoDefence(LinuxDefence):
     machines = ("qemu", "bochs")
 
     def claims(self, scenario: Scenario, attack: Attack) -> list[Claim | CheckClaim]:
-        if not attack.reads_memory:
+        if Ability.READ_RAM not in attack.can:
             return []
         if scenario.bare_metal:
             return [Claim("disk-key", "leaked"), Claim(FILE_DATA, "leaked")]

@@ -6,16 +6,23 @@ set has nothing for them.
 
 from collections.abc import Iterable
 
-from coldbench.reports.blocks import Block, Chart, Table
-from coldbench.reports.changes import compare
-from coldbench.reports.decay import decayed_runs, fading, recovery
-from coldbench.reports.lifetime import lifetimes
-from coldbench.reports.maps import memory_map, memory_maps
-from coldbench.reports.overview import grid, matches
-from coldbench.reports.performance import benchmarks, ciphers, delay, scaling, scanner
-from coldbench.reports.results import Results, load
-from coldbench.reports.samples import stored_or_sampled
-from coldbench.reports.sections import costs, leaks, paper_tables
+from coldbench.errors import BrokenError
+
+try:
+    from coldbench.reports.blocks import Block, Chart, Table
+    from coldbench.reports.changes import compare
+    from coldbench.reports.decay import decayed_runs, fading, recovery
+    from coldbench.reports.lifetime import lifetimes
+    from coldbench.reports.maps import memory_map, memory_maps
+    from coldbench.reports.overview import grid, matches
+    from coldbench.reports.performance import benchmarks, ciphers, delay, scaling, scanner
+    from coldbench.reports.results import Results, load
+    from coldbench.reports.samples import stored_or_sampled
+    from coldbench.reports.sections import costs, leaks, paper_tables
+except ModuleNotFoundError as error:
+    raise BrokenError(
+        f"a report needs the `report` extra, for {error.name}: pip install 'coldbench[report]'"
+    ) from error
 
 __all__ = [
     "Chart",

@@ -13,7 +13,7 @@ import jinja2
 from markupsafe import Markup
 
 from coldbench.show import printable
-from coldbench.summary import inert
+from coldbench.sweeps.summary import inert
 
 if TYPE_CHECKING:
     import pandas

@@ -5,11 +5,12 @@ from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from coldbench.describing import HELD
-from coldbench.replaying import differences
+from coldbench.records.run import titled
+from coldbench.records.text import HELD
 from coldbench.reports.blocks import Mark, Table, number
 from coldbench.reports.entries import Entry
 from coldbench.reports.results import Measurement, Results
+from coldbench.runner.replay import differences
 from coldbench.sizes import format_size
 
 Kind = Literal["verdict", "run", "benchmark", "scenario", "version"]
@@ -67,8 +68,8 @@ def _verdicts(entry: Entry) -> dict[str, str | bool | None]:
         return {"status": "no record"}
     return {
         "status": entry.status,
-        **{secret.name: secret.verdict or HELD[None] for secret in entry.run.secrets},
-        **{check.name: HELD[check.held] for check in entry.run.checks},
+        **{title: s.verdict or HELD[None] for title, s in titled(entry.run.secrets).items()},
+        **{title: HELD[check.held] for title, check in titled(entry.run.checks).items()},
     }
 
 

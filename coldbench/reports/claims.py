@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from coldbench.describing import HELD
-from coldbench.record import Run
+from coldbench.config.settings import Value
+from coldbench.records.run import Run, titled
+from coldbench.records.text import HELD
 from coldbench.reports.blocks import Block, Code, Mark, Table, number
 from coldbench.reports.entries import set_options
 from coldbench.reports.results import Measurement, Results
-from coldbench.scenario import Value
 from coldbench.sizes import format_size
 
 Standing = Literal["reproduced", "differs", "not measurable", "not run"]
@@ -41,7 +41,7 @@ class Claim:
 
 @dataclass(frozen=True)
 class Paper:
-    """A module in `papers/` holds one, as PAPER."""
+    """A defence names its own in `Defence.paper`."""
 
     name: str
     citation: str
@@ -116,8 +116,8 @@ def verdicts(
 
 
 def _shown(run: Run) -> dict[str, str]:
-    secrets: dict[str, str] = {s.name: s.verdict for s in run.secrets if s.verdict}
-    checks = {c.name: HELD[c.held] for c in run.checks if c.held is not None}
+    secrets: dict[str, str] = {t: s.verdict for t, s in titled(run.secrets).items() if s.verdict}
+    checks = {t: HELD[c.held] for t, c in titled(run.checks).items() if c.held is not None}
     return secrets | checks
 
 

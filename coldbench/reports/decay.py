@@ -6,16 +6,16 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from coldbench.analysis.dram import Decay
+from coldbench.analysis.recovery.dram import Decay
 from coldbench.attacks.retention import MODULES
 from coldbench.errors import InputError
-from coldbench.plan import OFF
 from coldbench.reports import drawing
 from coldbench.reports.bars import HEADS, hosts, values
 from coldbench.reports.blocks import Chart
 from coldbench.reports.drawing import LEAKED, PROTECTED, SERIES, Style
 from coldbench.reports.overview import MAX_LANES
 from coldbench.reports.results import Results
+from coldbench.runner.plan import OFF
 
 _CURVE = r"curve (aes-\d+) reverse=([\d.]+) decay=(\d+) listed"
 _LOST = "Charged bits lost (%)"

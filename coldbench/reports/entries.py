@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 
-from coldbench.attacks import ATTACKS
-from coldbench.defences import DEFENCES
-from coldbench.defences.lookup import find_defences, is_file, split
-from coldbench.plan import find_attack
-from coldbench.record import Run, Status
-from coldbench.scenario import Scenario, Value
-from coldbench.settings import flatten
+from coldbench.attacks.base import ATTACKS
+from coldbench.config.settings import Value, flatten
+from coldbench.defences.base import DEFENCES
+from coldbench.defences.lookup import is_file, split
+from coldbench.records.run import Run, Status
+from coldbench.scenario import Scenario
 from coldbench.sizes import format_size
 
 _DECAYING = "cold-boot"
@@ -20,11 +19,11 @@ _DECAYING = "cold-boot"
 
 @cache
 def _defaults(defence: str, attack: str) -> dict[str, Value]:
-    """A record may name any file as its defence, so only the shipped ones are looked up."""
+    """A record may name any file as its defence, so only the installed ones are looked up."""
     shipped = [part for part in split(defence) if part in DEFENCES]
-    owners = {part: find_defences(part)[part].settings_type for part in shipped}
+    owners = {part: DEFENCES[part].settings_type for part in shipped}
     if attack in ATTACKS:
-        owners[attack] = find_attack(attack).settings_type
+        owners[attack] = ATTACKS[attack].settings_type
     return flatten({owner: model() for owner, model in owners.items()})
 
 
@@ -72,7 +71,7 @@ class Entry:
 
     def has(self, settings: Mapping[str, Value]) -> bool:
         """Whether it has these settings, and no other that could change a verdict."""
-        decay = find_attack(_DECAYING).settings_type.model_fields
+        decay = ATTACKS[_DECAYING].settings_type.model_fields
         others = self.chosen.keys() - settings.keys()
         if self.scenario.attack == _DECAYING:
             others -= decay.keys()

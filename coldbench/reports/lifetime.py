@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from coldbench.copies import Copy
+from coldbench.forensics.copies import Copy
+from coldbench.forensics.trace import Trace
 from coldbench.reports import drawing
 from coldbench.reports.blocks import Chart
 from coldbench.reports.drawing import BLUE, RED, Style
 from coldbench.reports.overview import MAX_LANES
 from coldbench.reports.results import Results
-from coldbench.tracing import Trace
 
 _GONE: Style = {"color": BLUE, "marker": "|", "markersize": 7, "linewidth": 1.2}
 _STAYS: Style = {"color": RED, "marker": ">", "markersize": 7, "linewidth": 3}

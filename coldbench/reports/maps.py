@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 from matplotlib.ticker import MultipleLocator, NullLocator
 
-from coldbench.outcome import ImageRecord, Span
-from coldbench.record import BootRecord
+from coldbench.records.boot import ImageRecord, Span
+from coldbench.records.run import BootRecord
 from coldbench.reports import drawing
 from coldbench.reports.blocks import Cell, Chart
 from coldbench.reports.drawing import BLUE, GREY, INK, LEAKED, PALE_BLUE, Style

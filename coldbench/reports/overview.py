@@ -5,15 +5,15 @@ from dataclasses import dataclass
 
 from matplotlib.axes import Axes
 
-from coldbench.attacks import ATTACKS
-from coldbench.record import SecretResult
+from coldbench.attacks.base import ATTACKS
+from coldbench.records.run import SecretResult
 from coldbench.reports import drawing
 from coldbench.reports.blocks import Chart
 from coldbench.reports.drawing import CONTROL, GREY, INK, LEAKED, PALE, PROTECTED, Style
 from coldbench.reports.entries import Entry
 from coldbench.reports.results import Results
+from coldbench.runner.verdict import RECOVERED
 from coldbench.secrets import STANDARD
-from coldbench.verdict import RECOVERED
 
 MAX_LANES = 32
 MAX_CHARTS = 6

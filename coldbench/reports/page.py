@@ -7,10 +7,9 @@ from pathlib import Path
 
 from coldbench import progress
 from coldbench.errors import InputError
-from coldbench.record import write_whole
+from coldbench.records.folders import below, write_whole
 from coldbench.reports import changes, performance, runs, sections
 from coldbench.reports.blocks import Block, Chart, Table, render, slug
-from coldbench.reports.papers import papers
 from coldbench.reports.results import Results
 
 PAGE, FILES = "report.html", "report"
@@ -21,14 +20,16 @@ def write(
     results: Results, changed: list[changes.Change] | None, lacking: Sequence[str], folder: Path
 ) -> tuple[Path, list[Path]]:
     """Return the page and the other files. An earlier report in `folder` is replaced."""
-    files = _own_folder(folder / FILES)
+    files = _own_folder(below(folder, FILES))
     progress.stage("drawing the charts")
     parts: dict[str, list[Block]] = {
         "changes": list(changes.tables(changed or [])),
         "leakage": sections.leakage(results),
         "speed": sections.speed(results),
         "benchmarks": list(performance.benchmarks(results)),
-        "papers": [paper.table(results) for paper in papers() if paper.is_tried_by(results)],
+        "papers": [
+            paper.table(results) for paper in sections.papers() if paper.is_tried_by(results)
+        ],
     }
     details, versions = list(runs.details(results)), runs.versions(results)
     blocks = [
@@ -97,7 +98,7 @@ def _own_folder(folder: Path) -> Path:
         folder.mkdir(parents=True, exist_ok=True)
         if any(folder.iterdir()) and not (folder / _MARKER).exists():
             raise InputError(f"{folder} holds files that no report wrote; choose --out elsewhere")
-        (folder / _MARKER).touch()
+        write_whole(folder / _MARKER, "")
     except OSError as error:
         raise InputError(f"cannot write {folder}: {error.strerror}; choose --out") from None
     return folder

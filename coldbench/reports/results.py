@@ -9,15 +9,16 @@ from pathlib import Path
 
 from pydantic import ConfigDict, Field
 
-from coldbench import record, summary
 from coldbench.bench.base import Row
+from coldbench.config.settings import Value
+from coldbench.config.validation import validate
 from coldbench.errors import InputError
-from coldbench.outcome import Stored
-from coldbench.record import EXIT_STATUS, Run, Status, load_run
+from coldbench.forensics.trace import Trace
+from coldbench.records.boot import Stored
+from coldbench.records.run import EXIT_STATUS, FILE, Run, Status, load_run
 from coldbench.reports.entries import Entry
-from coldbench.scenario import Scenario, Value
-from coldbench.tracing import Trace
-from coldbench.validation import validate
+from coldbench.scenario import Scenario
+from coldbench.sweeps import summary
 
 _DEPTH = 3
 _MARKERS = (".coldbench", ".matrix")
@@ -99,7 +100,7 @@ def load(*paths: str | Path) -> Results:
     for path in map(Path, paths):
         if not path.exists():
             raise InputError(f"{path}: there is no such file or folder")
-        reader.read(path.parent if path.name in (record.FILE, summary.JSON_FILE) else path)
+        reader.read(path.parent if path.name in (FILE, summary.JSON_FILE) else path)
     results = reader.results
     if not (results.entries or results.rows or results.traces):
         places = ", ".join(map(str, paths))
@@ -153,7 +154,7 @@ class _Reader:
 
     def _folder(self, folder: Path, depth: int) -> None:
         inside = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
-        records = folder / record.FILE, folder / summary.JSON_FILE
+        records = folder / FILE, folder / summary.JSON_FILE
         is_run = records[0].exists()
         if is_run:
             inside = [path for path in inside if not path.is_dir()]
@@ -183,9 +184,9 @@ class _Reader:
             entry = self._entry(cell.scenario, None, folder)
             self._seen.add(folder.resolve())
             try:
-                entry = replace(entry, run=load_run(folder / record.FILE))
+                entry = replace(entry, run=load_run(folder / FILE))
             except InputError as error:
-                why = error if (folder / record.FILE).exists() else "it has no record"
+                why = error if (folder / FILE).exists() else "it has no record"
                 self._lack(f"{entry.title}, seed {cell.scenario.seed}: {why}")
             self.results.entries.append(entry)
         return True

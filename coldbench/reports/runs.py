@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from coldbench.describing import HELD, notes
-from coldbench.record import Run
+from coldbench.records.run import Run, titled
+from coldbench.records.text import HELD, notes
 from coldbench.reports import maps
 from coldbench.reports.blocks import Block, Code, Mark, Table
 from coldbench.reports.entries import Entry
@@ -47,17 +47,17 @@ def details(results: Results) -> Iterator[Details]:
 def _tables(run: Run) -> list[Table]:
     secrets = [
         (
-            *(s.name, Mark(s.verdict or HELD[None]), s.expected, s.longest_match),
+            *(title, Mark(s.verdict or HELD[None]), s.expected, s.longest_match),
             *(s.chance_level, s.control, s.control_longest_match),
         )
-        for s in run.secrets
+        for title, s in titled(run.secrets).items()
     ]
     checks = [
         (
-            *(c.name, Mark(HELD[c.held]), HELD[c.expected]),
+            *(title, Mark(HELD[c.held]), HELD[c.expected]),
             c.control and f"{c.control}: {HELD[c.control_held]}",
         )
-        for c in run.checks
+        for title, c in titled(run.checks).items()
     ]
     lengths = ("Match (bytes)", "Chance (bytes)", "Control", "Its match (bytes)")
     tables = (

@@ -1,9 +1,17 @@
 """The parts of a report. Each has what the results allow, and may be empty."""
 
+import pkgutil
+
+from coldbench.defences.base import DEFENCES
 from coldbench.reports import decay, lifetime, maps, overview, performance
 from coldbench.reports.blocks import Block, Table
-from coldbench.reports.papers import papers
+from coldbench.reports.claims import Paper
 from coldbench.reports.results import Results
+
+
+def papers() -> list[Paper]:
+    """Those of all installed defences."""
+    return [pkgutil.resolve_name(each.paper) for each in DEFENCES.values() if each.paper]
 
 
 def leakage(results: Results) -> list[Block]:

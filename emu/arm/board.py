@@ -34,7 +34,7 @@ def command_line(
         *(("-chardev", f"socket,id={name},fd={fd}") for name, fd in sockets.items()),
         ("-mon", "qmp,mode=control"),
         ("-serial", "chardev:console"),
-        ("-device", f"loader,file={option_value(config.kernel)},cpu-num=0"),
+        ("-device", f"loader,file={option_value(config.image)},cpu-num=0"),
         ("-device", f"loader,file=/proc/self/fd/{handover_fd},addr={HANDOVER:#x},force-raw=on"),
     ]
     words = [word for option in options for word in option]

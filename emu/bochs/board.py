@@ -35,7 +35,7 @@ def check(config: MachineConfig) -> None:
         raise InputError("Bochs has no TPM")
     if config.memory > MAX_MEMORY:
         raise InputError(f"Bochs has at most {MAX_MEMORY // MIB} MiB of memory")
-    plain = configuration(config.kernel, config.log_dir, config.memory)
+    plain = configuration(config.image, config.log_dir, config.memory)
     for name in (field.name for field in fields(config)):
         if getattr(config, name) != getattr(plain, name):
             raise InputError(f"Bochs cannot be a machine with {name}={getattr(config, name)!r}")

@@ -47,7 +47,7 @@ class BochsMachine(Machine):
             folder = parts.enter_context(tempfile.TemporaryDirectory(dir=self.config.log_dir))
             self.disk = Path(folder, board.DISK).absolute()
             self.disk.touch()
-            self.insert(self.config.kernel.read_bytes())
+            self.insert(self.config.image.read_bytes())
             self._ram = Memory("ram", self.ram_ranges)  # A copy, as of the last `_fetch`.
             parts.callback(self._ram.close)
             parts.callback(self.unplug)

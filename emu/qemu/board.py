@@ -78,9 +78,9 @@ def command_line(
         ("-mon", "qmp,mode=control"),
         ("-serial", "chardev:console"),
         ("-serial", "chardev:channel"),
-        ("-kernel", str(config.kernel.absolute())),
-        ("-append", config.cmdline),
     ]
+    if config.kernel:
+        options += [("-kernel", str(config.kernel.absolute())), ("-append", config.cmdline)]
     # The IOMMU translates only the devices that come after it.
     devices = ["amd-iommu,intremap=off"] * config.iommu
     devices.append(

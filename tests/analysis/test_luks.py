@@ -8,8 +8,8 @@ import pytest
 
 import coldbench
 from coldbench.analysis import luks
-from coldbench.analysis.dram import Decay, cut_power
-from coldbench.analysis.expansion import schedule
+from coldbench.analysis.keys.expansion import schedule
+from coldbench.analysis.recovery.dram import Decay, cut_power
 from coldbench.analysis.scan import DecaySearch
 from coldbench.emu.guest.spec import GuestFile
 from coldbench.emu.guest.volume import make_luks_volume

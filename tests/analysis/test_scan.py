@@ -7,8 +7,8 @@ import sys
 import pytest
 import pyzstd
 
-from coldbench.analysis.expansion import schedule
-from coldbench.analysis.image import open_image
+from coldbench.analysis.images.image import open_image
+from coldbench.analysis.keys.expansion import schedule
 from coldbench.analysis.scan import scan
 
 MIB = 1 << 20

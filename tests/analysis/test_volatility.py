@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import coldbench
-from coldbench.analysis.expansion import schedule
+from coldbench.analysis.keys.expansion import schedule
 from coldbench.analysis.volatility import PLUGINS
 from coldbench.analysis.volatility.session import NoKernel
 from coldbench.emu.guest.planting import PROCESSES

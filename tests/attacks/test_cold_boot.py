@@ -2,7 +2,7 @@ import pytest
 
 import coldbench
 from coldbench.attacks.retention import MODULES
-from coldbench.plan import resolve
+from coldbench.runner.plan import resolve
 from coldbench.scenario import Scenario
 from coldbench.secrets import STANDARD
 

@@ -10,7 +10,6 @@ from types import SimpleNamespace
 import pytest
 
 import coldbench
-from coldbench import native
 from coldbench.attacks.scraper import rom
 from coldbench.attacks.warm_reboot import WarmReboot, WarmRebootSettings
 from coldbench.emu.machine import PAGE_SIZE, Disk, MachineConfig
@@ -18,6 +17,7 @@ from coldbench.emu.qemu.machine import QemuMachine
 from coldbench.errors import BrokenError
 from coldbench.secrets import STANDARD
 from coldbench.sizes import MIB
+from coldbench.toolchain import native
 
 pytestmark = pytest.mark.guest
 
@@ -119,7 +119,7 @@ def test_firmware_that_clears_ram_is_reported_as_the_obstacle(tmp_path):
 
     attack = WarmReboot(WarmRebootSettings.model_validate({"firmware-clears-ram": True}))
     assert attack.obstacle("awake")
-    assert WarmReboot(attack.unhindered()).obstacle("awake") is None
+    assert WarmReboot(attack.for_controls()).obstacle("awake") is None
 
 
 def test_a_disk_that_takes_no_more_is_an_error(tmp_path):

@@ -5,21 +5,23 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack, contextmanager, suppress
+from importlib.metadata import EntryPoint
 from pathlib import Path
 from typing import Literal
 
 import psutil
 import pytest
 
-from coldbench import worker
-from coldbench.attacks import ATTACKS
-from coldbench.attacks.base import Attack, Exposure, Region, Settings
-from coldbench.defences import DEFENCES
-from coldbench.defences.base import WIPED, CheckClaim, Claim, Defence, Victim
-from coldbench.emu.memory import MemoryImage, Range
+from coldbench.attacks.base import ATTACKS, Ability, Attack, Exposure
+from coldbench.config.settings import Settings
+from coldbench.defences.base import DEFENCES, WIPED, CheckClaim, Claim, Defence
+from coldbench.emu.memory import MemoryImage, Range, Region
 from coldbench.errors import BrokenError
-from coldbench.perform import perform
+from coldbench.runner import worker
+from coldbench.runner.boot import perform
 from coldbench.secrets import Secret, decoys
+from coldbench.systems.steps import Do, Look
+from coldbench.systems.victim import Victim
 
 SIZE = 1 << 16
 DATA, KEY, STACK = 0x1000, 0x2000, Region("stack", 0x3000, 0x100)
@@ -50,7 +52,7 @@ class ToyVictim(Victim):
     has_screen = True
 
     def __init__(self, defence, scenario, directory):
-        self.machine, self.directory, self.seed = self, directory, scenario.seed
+        super().__init__(self, directory, scenario.seed)
         self.fault = getattr(defence.settings, "fault", "none")
         self.mutant = None if self.fault == "harmless-mutants" else defence.mutant
         self.defence, self.scenario = defence, scenario
@@ -58,9 +60,11 @@ class ToyVictim(Victim):
         self.ram, self.video = bytearray(SIZE), bytearray(SIZE)
         self.ram[DATA : DATA + 32] = self.data
 
-    def reach(self, state):
-        if state == "asleep" and isinstance(self.defence, Toy) and self.mutant != "skip-range":
+    def sleep(self):
+        if isinstance(self.defence, Toy) and self.mutant != "skip-range":
             self.ram[DATA : DATA + 32] = random.randbytes(32)
+
+    def slip(self):
         if self.mutant == "skip-wipe":
             self.ram[KEY : KEY + 16] = self.ram[STACK.address : STACK.address + 16] = self.key
         if self.fault == "fragment":
@@ -82,7 +86,7 @@ class ToyVictim(Victim):
         if self.fault == "key-unconfirmed":
             raise BrokenError("the key does not decrypt the known page")
         own = [] if self.fault == "key-withheld" else [Secret(self.key, "key")]
-        return [Secret(self.data, "data"), *own]
+        return [Secret(self.data, "data"), *own, *super().secrets()]
 
     def read(self, address, size):
         return bytes(self.ram[address : address + size])
@@ -102,22 +106,15 @@ class ToyVictim(Victim):
     def screenshot(self, path):
         path.write_bytes(b"screen")
 
-    def unlock(self):
-        return True
-
     def intact(self):
         return self.fault != "loses-data"
-
-    def sleep(self): ...
-    def wake(self): ...
-    def guess(self, password): ...
 
 
 class Off(Defence):
     summary = "No defence."
 
     def claims(self, scenario, attack):
-        return [Claim("data", "leaked")] if attack.reads_memory else []
+        return [Claim("data", "leaked")] if Ability.READ_RAM in attack.can else []
 
     @contextmanager
     def boot(self, scenario, attack, directory):
@@ -129,8 +126,11 @@ class Toy(Off):
     mutants = ("skip-wipe", "skip-range", "no-tags")
     version = "1"
 
+    def last_steps(self, scenario):
+        return [Do("slipping", ToyVictim.slip)]
+
     def claims(self, scenario, attack):
-        if not attack.reads_memory:
+        if Ability.READ_RAM not in attack.can:
             return [CheckClaim(NO_RESUME, self.settings.tags, "no-tags")]
         if scenario.state == "awake" or self.settings.fault == "modest":
             return [Claim("data", "leaked")]
@@ -140,6 +140,8 @@ class Toy(Off):
 
 class Flip(Attack):
     summary = "Flip a bit."
+    can = Ability.WRITE_RAM
+    checks = (NO_RESUME,)
     states = ("asleep",)
     disturbs = True
 
@@ -147,13 +149,56 @@ class Flip(Attack):
         return target.defence.settings.tags and target.mutant != "no-tags"
 
 
+class AgentSettings(Settings):
+    keeps: bool = False
+    loads: bool = True
+
+
+class Agent(Off):
+    """A program that loads a token of its own, and wipes it when it is locked."""
+
+    settings_type = AgentSettings
+    states = ("awake",)
+
+    def claims(self, scenario, attack):
+        return [Claim("token", "leaked", look="loaded"), Claim("token", "protected", look="locked")]
+
+    def steps(self, scenario):
+        token = scenario.random_bytes("token", 32)
+
+        def put(victim, value, really):
+            if really:
+                victim.ram[KEY : KEY + 32] = value
+
+        return [
+            Do(
+                "loading",
+                lambda v: put(v, token, self.settings.loads),
+                plants=[Secret(token, "token")],
+            ),
+            Look("loaded"),
+            Look("unclaimed"),
+            Do("locking", lambda v: put(v, bytes(32), not self.settings.keeps)),
+            Look("locked"),
+        ]
+
+
 @pytest.fixture
-def toys(monkeypatch, tmp_path):
+def register(monkeypatch):
+    """Give a registry an entry point, for this test."""
+    return lambda registry, name, value: monkeypatch.setitem(
+        registry.entries, name, [EntryPoint(name, value, "")]
+    )
+
+
+@pytest.fixture
+def toys(monkeypatch, register, tmp_path):
     """Put the toys in the registries, and run boots in this process. Returns the boots made."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setitem(DEFENCES, "none", f"{__name__}:Off")
-    monkeypatch.setitem(DEFENCES, "toy", f"{__name__}:Toy")
-    monkeypatch.setitem(ATTACKS, "flip", f"{__name__}:Flip")
+    register(DEFENCES, "none", f"{__name__}:Off")
+    register(DEFENCES, "toy", f"{__name__}:Toy")
+    register(DEFENCES, "agent", f"{__name__}:Agent")
+    register(ATTACKS, "flip", f"{__name__}:Flip")
     made = []
 
     def in_this_process(job, report, cancelled):

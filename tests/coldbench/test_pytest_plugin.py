@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from coldbench.record import load_run
+from coldbench.records.run import load_run
 from coldbench.testing import assert_claims_hold, assert_leaked, assert_protected
 
 EXAMPLE = Path(__file__).parents[2] / "examples/evict"

@@ -2,10 +2,10 @@ from contextlib import ExitStack
 
 import pytest
 
-from coldbench import native
 from coldbench.emu.machine import MachineConfig
 from coldbench.emu.qemu.machine import QemuMachine
 from coldbench.sizes import MIB
+from coldbench.toolchain import native
 
 
 class Puppet(QemuMachine):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from coldbench.bench.tresor.table5 import rebooter
+from coldbench.defences.tresor.bench.table5 import rebooter
 from coldbench.emu.bochs import board, disk
 from coldbench.emu.bochs.machine import BochsMachine
 from coldbench.emu.machine import MIN_MEMORY, Disk

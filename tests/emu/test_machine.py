@@ -4,8 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from coldbench.emu.keyboard import chords
-from coldbench.emu.machine import MachineConfig
+from coldbench.emu.machine import Disk, MachineConfig
 from coldbench.emu.memory import Range
+from coldbench.emu.qemu.machine import QemuMachine
 from coldbench.errors import BrokenError, InputError
 from coldbench.sizes import MIB
 
@@ -20,6 +21,18 @@ SECRET = random.Random(4).randbytes(32)
 def test_impossible_hardware_is_refused(tmp_path, wrong):
     with pytest.raises(InputError):
         MachineConfig(tmp_path, tmp_path, **wrong)
+
+
+@pytest.mark.guest
+def test_a_machine_with_no_kernel_boots_its_first_disk(tmp_path):
+    with pytest.raises(InputError, match="give it `disks`"):
+        MachineConfig(None, tmp_path)
+    # mov dx, 0x3f8; mov al, '!'; out dx, al; hlt
+    sector = bytes.fromhex("baf803b021eef4").ljust(510) + b"\x55\xaa"
+    (tmp_path / "disk").write_bytes(sector.ljust(MIB))
+    disks = (Disk(tmp_path / "disk"),)
+    with QemuMachine(MachineConfig(None, tmp_path, disks=disks, memory=32 * MIB)) as machine:
+        assert machine.expect("!", stage="booting the disk", timeout=20)
 
 
 def test_text_becomes_chords_or_an_error():

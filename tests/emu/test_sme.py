@@ -8,8 +8,8 @@ from coldbench.emu.machine import C_BIT, MachineConfig
 from coldbench.emu.trace.symbols import Symbols
 from coldbench.emu.trace.tracer import Pattern, Tracer
 from coldbench.errors import InputError
+from coldbench.forensics.encrypted import PROGRAMS, track
 from coldbench.sizes import MIB
-from coldbench.tracking import PROGRAMS, track
 
 pytestmark = pytest.mark.guest
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from coldbench import native
+from coldbench.toolchain import native
 
 ACCESS = ctypes.CFUNCTYPE(
     ctypes.c_uint32, ctypes.c_uint16, ctypes.c_int, ctypes.c_bool, ctypes.c_uint32

@@ -5,10 +5,10 @@ from contextlib import contextmanager
 
 import pytest
 
-from coldbench import native
 from coldbench.emu.machine import MachineConfig
 from coldbench.emu.qemu.machine import QemuMachine
 from coldbench.sizes import MIB
+from coldbench.toolchain import native
 
 pytestmark = pytest.mark.guest
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from coldbench.plan import resolve
+from coldbench.runner.plan import resolve
 from coldbench.scenario import Scenario
 
 pytestmark = pytest.mark.guest

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import pytest
 
-from coldbench import native
-from coldbench.native import Edit
+from coldbench.toolchain import native
+from coldbench.toolchain.native import Edit
 
 HERE = "../tests/fuzz"  # From native.ROOT.
 

@@ -11,8 +11,8 @@ from volatility3.framework import interfaces, renderers
 from volatility3.framework.configuration import requirements
 from volatility3.framework.renderers import format_hints
 
-from coldbench.analysis.chunks import CHUNK_SIZE
 from coldbench.analysis.findings import Key
+from coldbench.analysis.images.chunks import CHUNK_SIZE
 from coldbench.analysis.scan import DecaySearch, scan
 from coldbench.analysis.volatility.pages import Pages
 

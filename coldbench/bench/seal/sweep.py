@@ -10,9 +10,10 @@ from pathlib import Path
 
 import numpy as np
 
-from coldbench import ciphers, native
+from coldbench import ciphers
 from coldbench.errors import BrokenError, InputError
 from coldbench.sizes import KIB, MIB, format_size
+from coldbench.toolchain import native
 
 _HUGE_PAGE = 2 * MIB
 _KEY = bytes(range(1, 33))

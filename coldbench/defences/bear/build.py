@@ -5,11 +5,11 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-from coldbench import native
 from coldbench.emu.arm import tools
 from coldbench.emu.cache import Build, cached
 from coldbench.emu.debian import GUEST_SUITE, unpack_source
 from coldbench.errors import InputError
+from coldbench.toolchain import native
 
 FOLDER = "payload/bear"
 COMMON = (

@@ -7,10 +7,10 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-from coldbench import elf
 from coldbench.defences.bear import layout
 from coldbench.emu.arm.board import DRAM_BASE, KEY_SIZE
 from coldbench.emu.arm.machine import ArmMachine
+from coldbench.toolchain import elf
 
 _VERSIONS_TRIED = 1000
 # In a struct edu_key, BearSSL's bitsliced round keys follow one pointer.
@@ -34,7 +34,7 @@ def open_page(machine: ArmMachine, address: int) -> bytes | None:
 
 def schedules(machine: ArmMachine) -> list[bytes]:
     """The round keys on the chip, whose bitsliced form no search for AES keys would know."""
-    symbols = elf.symbols(machine.config.kernel)
+    symbols = elf.symbols(machine.config.image)
     return [
         machine.read_chip(symbols[name].address + _SCHEDULE_OFFSET, _SCHEDULE_SIZE)
         for name in ("program_key", "memory_key")

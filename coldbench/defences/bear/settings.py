@@ -2,7 +2,7 @@
 
 from pydantic import Field, field_validator
 
-from coldbench.attacks.base import Settings, Size
+from coldbench.config.settings import Settings, Size
 from coldbench.defences.bear.layout import BLOCK_SIZE, PAGE, PARTS, USER_SIZE, Mode, Part
 from coldbench.sizes import KIB
 

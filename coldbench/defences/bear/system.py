@@ -6,13 +6,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from coldbench.config.validation import validate
 from coldbench.defences.bear import build, image
 from coldbench.defences.bear.layout import LINE_SIZE, MIN_DRAM
 from coldbench.defences.bear.settings import ImageSettings
 from coldbench.emu.arm.machine import ArmMachine
 from coldbench.emu.machine import DEFAULT_TIMEOUT, MachineConfig
 from coldbench.errors import BrokenError, InputError
-from coldbench.validation import validate
 
 PROMPT = "bear> "
 _PASTE = "\x02"  # See payload/bear/kernel/terminal.h.

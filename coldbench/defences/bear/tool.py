@@ -10,13 +10,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from coldbench.analysis.keyfile import as_text, hex_bytes, read_small
+from coldbench.config.settings import Value
+from coldbench.config.validation import validate
 from coldbench.defences.bear import build, image, layout, system
 from coldbench.defences.bear.settings import ImageSettings
 from coldbench.emu.arm.board import KEY_SIZE
 from coldbench.emu.machine import DEFAULT_TIMEOUT
 from coldbench.errors import InputError
-from coldbench.scenario import Value
-from coldbench.validation import validate
 
 _MAX_KEY_FILE = 1024
 _RESERVED = ("shell", "help", "ls", "ps", "send", "wait", "kill")

@@ -1,24 +1,25 @@
 """Bear with two processes: a vault that holds the secrets, and a worker that crowds it out."""
 
-import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from coldbench import elf
 from coldbench.attacks import tamper
-from coldbench.attacks.base import Attack, Exposure, Region, State
-from coldbench.defences.base import Victim
+from coldbench.attacks.base import Attack, Exposure
 from coldbench.defences.bear import build, claims, image, keys, layout, system
 from coldbench.defences.bear.layout import MESSAGE_SIZE, PARTS, SEALED_SLOT
 from coldbench.defences.bear.settings import BearSettings, ImageSettings
 from coldbench.emu.arm import tools
 from coldbench.emu.arm.board import CHIP_RAM, DRAM_BASE, KEY_SIZE
 from coldbench.emu.arm.machine import ArmMachine
+from coldbench.emu.cache import sha256
+from coldbench.emu.memory import Region
 from coldbench.errors import BrokenError
 from coldbench.scenario import Scenario
 from coldbench.secrets import Secret
+from coldbench.systems.victim import Victim
+from coldbench.toolchain import elf
 
 _WORKER_KIB = CHIP_RAM.size // 1024
 _FNV_BASIS, _FNV_PRIME = 0x811C9DC5, 0x01000193
@@ -70,8 +71,8 @@ class BearVictim(Victim):
     machine: ArmMachine
 
     def __init__(self, shell: system.System, owner: Owner, seed: int, directory: Path) -> None:
+        super().__init__(shell.machine, directory, seed)
         self.shell, self.owner = shell, owner
-        self.machine, self.seed, self.directory = shell.machine, seed, directory
         self.vault = shell.start("vault")
         for part in PARTS[1:]:
             shell.send(self.vault, owner.planted[part])
@@ -79,7 +80,7 @@ class BearVictim(Victim):
         self._worker_home = shell.processes()[self.worker].home
         self._worker_intact = True
 
-    def reach(self, state: State) -> None:
+    def work(self) -> None:
         if not (self.intact() and self.unlock()):
             raise BrokenError(f"Bear's processes do not work; see {self.machine.console.log}")
         # A secret that never had to leave the chip would be protected by luck.
@@ -98,15 +99,6 @@ class BearVictim(Victim):
         ]
         places.append(self.owner.code_secret_in_dram())
         return Exposure(places={place.name: place for place in places})
-
-    def sleep(self) -> None:
-        raise self.machine.lacks("sleep state")
-
-    def wake(self) -> None:
-        pass
-
-    def guess(self, password: str) -> bool:
-        raise self.machine.lacks("password")
 
     def unlock(self) -> bool:
         """The worker checks and rewrites all of its heap. Return whether it lived through that."""
@@ -141,15 +133,10 @@ class BearVictim(Victim):
             *(Secret(value, claims.SCHEDULES) for value in derived),
         ]
 
-    def wiped(self) -> list[Region]:
-        return []
-
     def versions(self) -> dict[str, str]:
         return self.machine.versions() | {
             tools.COMPILER: tools.version(tools.COMPILER),
-            "bear-kernel-sha256": hashlib.sha256(
-                self.machine.config.kernel.read_bytes()
-            ).hexdigest(),
+            "bear-kernel-sha256": sha256(self.machine.config.image),
         }
 
 

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from coldbench import native
 from coldbench.defences.tresor.build import cipher_sources
+from coldbench.toolchain import native
 
 FOLDER = "payload/hypercrypt"
 IMAGE, ELF, REPLAY = "hypercrypt.bin", "hypercrypt.elf", "libreplay.so"

@@ -1,10 +1,8 @@
 """What HyperCrypt claims against each attack, and the control that keeps each claim honest."""
 
-from coldbench.attacks.base import Attack
-from coldbench.attacks.dma import Dma
+from coldbench.attacks.base import Ability, Attack
 from coldbench.defences.base import WIPED, CheckClaim, Claim, standard_claims
 from coldbench.defences.hypercrypt.settings import HyperCryptSettings
-from coldbench.defences.lookup import split
 from coldbench.emu.machine import PAGE_SIZE
 from coldbench.errors import InputError
 from coldbench.scenario import Scenario
@@ -30,7 +28,7 @@ def claims(
     settings: HyperCryptSettings, scenario: Scenario, attack: Attack
 ) -> list[Claim | CheckClaim]:
     _check(settings, scenario, attack)
-    if not attack.reads_memory:
+    if Ability.READ_RAM not in attack.can:
         return []
     if not settings.encrypt:
         return standard_claims(protected=())
@@ -44,8 +42,6 @@ def claims(
 
 
 def _check(settings: HyperCryptSettings, scenario: Scenario, attack: Attack) -> None:
-    if len(split(scenario.defence)) > 1:
-        raise InputError("HyperCrypt does not share a guest with another defence")
     if scenario.cpus > MAX_CPUS:
         raise InputError(f"HyperCrypt runs on at most {MAX_CPUS} CPUs")
     if settings.window < (least := least_window(scenario.cpus)):
@@ -64,7 +60,7 @@ def _check(settings: HyperCryptSettings, scenario: Scenario, attack: Attack) -> 
             f"with drain=0 the guest pushes its secrets out by work on {OTHER_WORK} windows of "
             f"other data, and a machine of {format_size(scenario.memory)} has no room for that"
         )
-    if isinstance(attack, Dma) and attack.settings.iommu:
+    if attack.guest_spec().iommu:
         raise InputError("the IOMMU can write to memory, so HyperCrypt hides it from the guest")
-    if isinstance(attack, Dma) and attack.settings.implant:
+    if Ability.PATCH_CODE in attack.can:
         raise InputError("HyperCrypt claims nothing against a device that rewrites its code")

@@ -4,9 +4,8 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
 
-from coldbench import native
 from coldbench.analysis.prove.spec import Proof
-from coldbench.attacks.base import Attack, Exposure, Region
+from coldbench.attacks.base import Attack, Exposure
 from coldbench.defences.base import CheckClaim, Claim
 from coldbench.defences.hypercrypt import build, claims
 from coldbench.defences.hypercrypt.hypervisor import Hypervisor
@@ -16,8 +15,11 @@ from coldbench.defences.tresor.keys import round_keys
 from coldbench.emu.cache import sha256
 from coldbench.emu.guest import MOUNT_POINT, GuestSpec
 from coldbench.emu.machine import PAGE_SIZE, Machine, MachineConfig
+from coldbench.emu.memory import Region
 from coldbench.scenario import Scenario
 from coldbench.secrets import BITS_PER_CHARACTER, Secret, typed_password
+from coldbench.systems.steps import Do, Script
+from coldbench.toolchain import native
 
 PROMPT, RUNNING, REFUSED = (
     "hypercrypt: password: ",
@@ -41,6 +43,9 @@ class HyperCrypt(LinuxDefence):
     settings: HyperCryptSettings
     states = ("awake",)
     mutants = tuple(native.mutants(build.FOLDER))
+    alone = "it runs beneath the whole guest, and keeps it from sleeping"
+    paper = "coldbench.defences.hypercrypt.paper:PAPER"
+    benchmark = "coldbench.defences.hypercrypt.bench"
     hypervisor: Hypervisor
     """Of the machine that this driver started."""
 
@@ -64,7 +69,7 @@ class HyperCrypt(LinuxDefence):
         return GuestSpec(kernel_args=(_OWN_PAGES,))
 
     def equip(self, config: MachineConfig) -> MachineConfig:
-        assert config.initrd
+        assert config.kernel and config.initrd
         self._built = build.hypervisor(self.mutant)
         return replace(
             config,
@@ -86,7 +91,10 @@ class HyperCrypt(LinuxDefence):
             machine.type(password + "\n")
         machine.expect(RUNNING, stage=stage, failures=[REFUSED])
 
-    def approach(self, victim: LinuxVictim) -> None:
+    def last_steps(self, scenario: Scenario) -> Script:
+        return [Do("leaving the secrets alone", self._rest)]
+
+    def _rest(self, victim: LinuxVictim) -> None:
         """The owner leaves the secrets alone for a while, or all but one."""
         if self.settings.trace:
             (victim.directory / TRACE_FILE).write_bytes(self.hypervisor.trace())

@@ -11,11 +11,11 @@ from typing import Any
 
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
-from coldbench import elf
-from coldbench.attacks.base import Region
 from coldbench.defences.hypercrypt import build
 from coldbench.emu.machine import DEFAULT_TIMEOUT, PAGE_SIZE, Machine
+from coldbench.emu.memory import Region
 from coldbench.errors import BrokenError
+from coldbench.toolchain import elf
 
 _STATUS = struct.Struct("<8Q8Q")  # struct status, in status.h
 _SPANS = ("arena", "window", "bounce buffers", "trace")

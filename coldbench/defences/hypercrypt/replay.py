@@ -12,11 +12,11 @@ from pathlib import Path
 
 import numpy as np
 
+from coldbench.config.validation import unknown
 from coldbench.defences.hypercrypt import build
 from coldbench.defences.hypercrypt.claims import least_window
 from coldbench.defences.hypercrypt.settings import POLICIES
 from coldbench.errors import BrokenError, InputError
-from coldbench.validation import unknown
 
 OPTIMUM = "optimum"
 MAX_WINDOW = 1 << 24

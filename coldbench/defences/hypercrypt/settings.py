@@ -4,7 +4,7 @@ from typing import Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
-from coldbench.attacks.base import Settings
+from coldbench.config.settings import Settings
 
 Policy = Literal["fifo", "second-chance", "reuse"]
 POLICIES: tuple[Policy, ...] = get_args(Policy)

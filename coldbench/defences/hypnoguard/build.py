@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from coldbench import elf, native
-from coldbench.attacks.base import Region
+from coldbench import ciphers
 from coldbench.emu.guest import build_module
+from coldbench.emu.memory import Region
+from coldbench.toolchain import elf, native
 
 FOLDER = "payload/hypnoguard"
 _SHARED = ("firmware", "payload/crypto", "payload/tpm", f"{FOLDER}/unlock")
@@ -87,6 +88,7 @@ def example() -> Path:
 
 def for_default_run() -> None:
     """Build what `coldbench run hypnoguard cold-boot` needs."""
+    ciphers.build()
     payload()
     payload("no-wipe")
     tool()

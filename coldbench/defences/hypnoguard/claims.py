@@ -1,9 +1,11 @@
 """What Hypnoguard claims against each attack, and the control that keeps each claim honest."""
 
-from coldbench.attacks import bus_snoop, dma, guess, tamper
-from coldbench.attacks.base import Attack
-from coldbench.defences.base import WIPED, CheckClaim, Claim, standard_claims
-from coldbench.defences.hypnoguard.settings import HypnoguardSettings
+from dataclasses import replace
+
+from coldbench.attacks import dma, guess, tamper
+from coldbench.attacks.base import Ability, Attack
+from coldbench.defences.base import WIPED, CheckClaim, Claim, Claims, standard_claims
+from coldbench.defences.hypnoguard.settings import HypnoguardSettings, Moment
 from coldbench.emu.guest import PROCESSES
 from coldbench.errors import InputError
 from coldbench.scenario import Scenario
@@ -15,32 +17,35 @@ PAGE_DATA = "page-data"
 
 EXPOSED_KEYS = "spilled-keys+no-shield"
 
-Claims = list[Claim | CheckClaim]
 _SEALED = {"memory": STANDARD, "processes": tuple(PROCESSES), "pages": ()}
 
 
 def claims(settings: HypnoguardSettings, scenario: Scenario, attack: Attack) -> Claims:
-    if settings.moment != "sleep" and (scenario.state == "awake" or not attack.reads_memory):
+    reads = Ability.READ_RAM in attack.can
+    if settings.moment != "sleep" and (scenario.state == "awake" or not reads):
         raise InputError("`moment` is for attacks that read a sleeping machine's memory")
-    if settings.moment == "wrong-password" and settings.threshold == 1:
+    if "wrong-password" in settings.moments and settings.threshold == 1:
         raise InputError("with a threshold of 1, no prompt follows a wrong password")
-    if attack.reads_memory:
-        if scenario.state == "awake":
-            return _awake()
-        return _asleep(settings, by_dma=isinstance(attack, dma.Dma))
     if scenario.state == "awake":
-        raise InputError("Hypnoguard acts only on a machine that goes to sleep")
-    if isinstance(attack, tamper.Tamper):
-        return _tampering(settings)
-    if isinstance(attack, guess.Guess):
-        return [
+        if not reads:
+            raise InputError("Hypnoguard acts only on a machine that goes to sleep")
+        return _awake()
+    made: Claims = []
+    if reads:
+        for moment in settings.moments:
+            at_moment = _asleep(settings, moment, by_device=attack.route == "device")
+            made += [replace(claim, look=moment) for claim in at_moment]
+    elif Ability.HEAR_BUS in attack.can:
+        made.append(Claim("password", "protected", "plain-sessions"))
+    if Ability.WRITE_RAM in attack.can:
+        made += _tampering(settings)
+    if Ability.TYPE in attack.can:
+        made += [
             CheckClaim(guess.LIMITED, True, "no-counter"),
             CheckClaim(guess.NO_FREE_GUESS, True, "late-counter"),
             CheckClaim(guess.NO_ORACLE, True, "open-vault"),
         ]
-    if isinstance(attack, bus_snoop.BusSnoop):
-        return [Claim("password", "protected", "plain-sessions")]
-    return []
+    return made
 
 
 def _awake() -> Claims:
@@ -54,10 +59,10 @@ def _awake() -> Claims:
     ]
 
 
-def _asleep(settings: HypnoguardSettings, *, by_dma: bool) -> Claims:
-    shielded = by_dma and settings.moment != "sleep"
+def _asleep(settings: HypnoguardSettings, moment: Moment, *, by_device: bool) -> Claims:
+    shielded = by_device and moment != "sleep"
     # A launch clears the scratch memory, so past it only a spill can show the keys.
-    control = "no-wipe" if settings.moment == "sleep" else "spilled-keys"
+    control = "no-wipe" if moment == "sleep" else "spilled-keys"
     made = standard_claims(protected=STANDARD if shielded else _SEALED[settings.scope])
     made += [
         Claim(name, "protected", EXPOSED_KEYS if shielded else control)
@@ -65,14 +70,16 @@ def _asleep(settings: HypnoguardSettings, *, by_dma: bool) -> Claims:
     ]
     if settings.scope == "pages" and not shielded:
         made.append(Claim(PAGE_DATA, "protected", "unsealed-pages"))
-    if settings.moment == "sleep":
+    if moment == "sleep":
         made.append(CheckClaim(WIPED, True, "no-wipe"))
     if shielded:
         made.append(CheckClaim(dma.CANNOT_WRITE, True, "no-shield"))
-    if settings.moment == "typing":
+    if moment == "typing":
         # The payload holds what has been typed, and only a device is kept away from it.
         typed = (
-            Claim("password", "protected", EXPOSED_KEYS) if by_dma else Claim("password", "leaked")
+            Claim("password", "protected", EXPOSED_KEYS)
+            if by_device
+            else Claim("password", "leaked")
         )
         made[STANDARD.index("password")] = typed
     return made

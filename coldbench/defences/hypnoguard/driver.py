@@ -6,10 +6,10 @@ from typing import Any
 
 from cryptography.hazmat.primitives import serialization
 
-from coldbench import native, progress
+from coldbench import progress
 from coldbench.analysis.prove.spec import Proof
-from coldbench.attacks import guess
-from coldbench.attacks.base import Attack, Exposure, Region
+from coldbench.attacks.base import Attack, Exposure
+from coldbench.defences.base import Claims
 from coldbench.defences.hypnoguard import build, claims
 from coldbench.defences.hypnoguard.exposure import KERNEL_ARGUMENTS, PROMPT, exposure
 from coldbench.defences.hypnoguard.header import Sealed
@@ -19,9 +19,12 @@ from coldbench.defences.linux import LinuxDefence, LinuxVictim
 from coldbench.emu.cache import sha256
 from coldbench.emu.guest import MOUNT_POINT, PROCESSES, GuestFile, GuestSpec, Module
 from coldbench.emu.machine import PAGE_SIZE
+from coldbench.emu.memory import Region
 from coldbench.errors import BrokenError
 from coldbench.scenario import Scenario
 from coldbench.secrets import Secret, primes_of, rsa_key, typed_password
+from coldbench.systems.steps import Do, Look, Script, Step, Wake
+from coldbench.toolchain import native
 
 IMAGE_PATH = "/usr/lib/hypnoguard/hypnoguard.bin"
 KEY_PATH = f"{MOUNT_POINT}/owner.der"
@@ -47,9 +50,18 @@ class Hypnoguard(LinuxDefence):
     settings_type = HypnoguardSettings
     settings: HypnoguardSettings
     mutants = (*native.mutants(build.FOLDER), claims.EXPOSED_KEYS)
+    layer = "firmware"
+    takes = ("the waking vector",)
+    # The private key enters RAM only at a wake, so only a later image can show it gone.
+    rehearses = True
+    paper = "coldbench.defences.hypnoguard.paper:PAPER"
 
-    def claims(self, scenario: Scenario, attack: Attack) -> claims.Claims:
+    def claims(self, scenario: Scenario, attack: Attack) -> Claims:
         return claims.claims(self.settings, scenario, attack)
+
+    @classmethod
+    def build(cls) -> None:
+        build.for_default_run()
 
     @classmethod
     def proofs(cls) -> tuple[Proof, ...]:
@@ -82,7 +94,6 @@ class Hypnoguard(LinuxDefence):
         return GuestSpec(
             kernel_args=KERNEL_ARGUMENTS,
             extra_modules=(Module(build.module(self.mutant)),),
-            packages=guess.TOOLS if scenario.attack == "guess" else (),
             files=tuple(files),
             volume_files=(GuestFile("owner.der", key), GuestFile("page-data", self._page_data)),
             keymap=self.settings.layout,
@@ -109,27 +120,29 @@ class Hypnoguard(LinuxDefence):
             self._page_checksum = guest.run(_KEEP_PAGES, stage="starting keep-pages").output
         self._system_ram = _system_ram(guest.run("cat /proc/iomem").output)
 
-        # The private key enters RAM only at a wake, so only a later image can show it gone.
-        progress.stage("sleeping and unlocking once")
-        victim.sleep()
-        if not victim.unlock():
-            raise BrokenError(f"the password did not unlock; see {victim.machine.console.log}")
-
     def after_sleep(self, victim: LinuxVictim) -> None:
         header = self._payload.symbols["hg_header"].address
         self._sealed = Sealed.read(victim.machine.read, header)
         self._keys.learn(self._sealed, victim.machine.read)
 
-    def approach(self, victim: LinuxVictim) -> None:
-        if self.settings.moment == "prompt":
-            victim.wake()
-        elif self.settings.moment == "wrong-password":
+    def last_steps(self, scenario: Scenario) -> Script:
+        if scenario.state == "awake":
+            return ()
+        before: dict[str, list[Step]] = {
+            "sleep": [],
+            "prompt": [Wake()],
             # One slip of the finger: a copy of this would give the password away too.
-            victim.guess(victim.plant.password + "x")
-        elif self.settings.moment == "typing":
-            victim.wake()
-            victim.guest.type(victim.plant.password)
-            self._typed = True
+            "wrong-password": [Do("mistyping", lambda v: v.guess(v.plant.password + "x"))],
+            "typing": [Wake(), Do("typing the password", self._type)],
+        }
+        script: list[Step | Look] = []
+        for moment in self.settings.moments:
+            script += [*before[moment], Look(moment)]
+        return script
+
+    def _type(self, victim: LinuxVictim) -> None:
+        victim.guest.type(victim.plant.password)
+        self._typed = True
 
     def wait_for_prompt(self, victim: LinuxVictim) -> None:
         self._wait(victim, "waiting for Hypnoguard's prompt")

@@ -7,11 +7,12 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 
 from coldbench import ciphers
 from coldbench.attacks import dma, guess, tamper
-from coldbench.attacks.base import Exposure, Region
+from coldbench.attacks.base import Exposure
 from coldbench.defences.hypnoguard.build import Payload
 from coldbench.defences.hypnoguard.header import Chunk, Header, Sealed
 from coldbench.defences.hypnoguard.keys import OAEP, SESSION_KEY_SIZE
 from coldbench.emu.machine import PAGE_SIZE
+from coldbench.emu.memory import Region
 from coldbench.sizes import format_size
 
 PROMPT = "Password: "

@@ -8,7 +8,7 @@ from ctypes import c_uint8, c_uint32, c_uint64
 from dataclasses import dataclass
 from typing import Self
 
-from coldbench.attacks.base import Region
+from coldbench.emu.memory import Region
 
 Reader = Callable[[int, int], bytes]
 """Takes a physical address and a size."""

@@ -1,13 +1,15 @@
 """What `--set` can choose of Hypnoguard."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 from pydantic import Field
 
 from coldbench import ciphers
-from coldbench.attacks.base import Settings
+from coldbench.config.settings import Settings
 from coldbench.emu.keyboard import Keymap
 from coldbench.emu.machine import Keyboard
+
+Moment = Literal["sleep", "prompt", "wrong-password", "typing"]
 
 
 class HypnoguardSettings(Settings):
@@ -16,10 +18,14 @@ class HypnoguardSettings(Settings):
         "memory",
         description="seal all RAM, the secrets' processes, or pages mapped from the module",
     )
-    moment: Literal["sleep", "prompt", "wrong-password", "typing"] = Field(
-        "sleep", description="when a sleeping machine is attacked; `typing` is just before Enter"
+    moment: Literal[Moment, "all"] = Field(
+        "sleep", description="the look at a sleeping machine; `typing` is just before Enter"
     )
     threshold: int = Field(10, ge=1, le=255, description="wrong passwords that delete the key")
     deletion_passwords: int = Field(0, ge=0, le=7, description="how many are enrolled")
     keyboard: Keyboard = Field("ps2", description="what the password is typed on")
     layout: Keymap = Field("us", description="the keyboard's layout")
+
+    @property
+    def moments(self) -> tuple[Moment, ...]:
+        return get_args(Moment) if self.moment == "all" else (self.moment,)

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from coldbench import native
 from coldbench.emu.guest import build_module
+from coldbench.toolchain import native
 
 FOLDER = "payload/tresor"
 

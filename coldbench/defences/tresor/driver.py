@@ -2,12 +2,11 @@
 
 import re
 
-from coldbench import native
 from coldbench.analysis.prove.spec import Proof
 from coldbench.attacks.base import Attack, Exposure
-from coldbench.defences.bare_victim import BareCipher
+from coldbench.attacks.dma import IMPLANT
 from coldbench.defences.base import CheckClaim, Claim
-from coldbench.defences.linux import LinuxDefence, LinuxVictim
+from coldbench.defences.linux import VOLUME_KEY, LinuxDefence, LinuxVictim
 from coldbench.defences.tresor import build, claims, implant, keys
 from coldbench.defences.tresor.settings import TresorSettings
 from coldbench.emu.cache import sha256
@@ -17,6 +16,8 @@ from coldbench.emu.guest.volume import BLOCK, DATA_OFFSET, TWEAK_UNIT
 from coldbench.errors import BrokenError, InputError
 from coldbench.scenario import Scenario
 from coldbench.secrets import BITS_PER_CHARACTER, Secret, standard_plant, typed_password
+from coldbench.systems.bare import BareCipher
+from coldbench.toolchain import native
 
 SYSFS = "/sys/kernel/tresor"
 PROMPT, UNLOCKED = "tresor: password:", "tresor: unlocked"
@@ -68,6 +69,11 @@ class Tresor(LinuxDefence):
     states = ("awake", "asleep")
     machines = ("qemu", "bochs")
     mutants = (*native.mutants(build.FOLDER), claims.CARELESS)
+    layer = "kernel"
+    takes = (VOLUME_KEY,)
+    facts = (IMPLANT,)
+    paper = "coldbench.defences.tresor.paper:PAPER"
+    benchmark = "coldbench.defences.tresor.bench"
 
     def claims(self, scenario: Scenario, attack: Attack) -> list[Claim | CheckClaim]:
         change = native.mutant(build.FOLDER, self.mutant)

@@ -2,9 +2,9 @@
 
 import struct
 
-from coldbench import elf
 from coldbench.attacks.dma import IMPLANT, IMPLANT_AFTER
 from coldbench.defences.tresor import build
+from coldbench.toolchain import elf
 
 _BELOW_STACK = -0x2000  # Deeper than a kernel thread goes, so nothing overwrites it.
 # Intel SDM vol. 2: MOVUPS XMM0 or XMM1 to disp32(%rsp), and RET.

@@ -4,7 +4,7 @@ import hashlib
 
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
-from coldbench.analysis.expansion import schedule
+from coldbench.analysis.keys.expansion import schedule
 from coldbench.errors import InputError
 
 REGISTER_KEY_SIZE = 32

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from coldbench.attacks.base import Settings
+from coldbench.config.settings import Settings
 
 
 class TresorSettings(Settings):

@@ -3,11 +3,11 @@
 import shutil
 from pathlib import Path
 
-from coldbench import native
 from coldbench.emu.cache import MAKE, Build, cached
 from coldbench.emu.debian import binary_packages
 from coldbench.emu.guest import Kernel
 from coldbench.errors import BrokenError
+from coldbench.toolchain import native
 
 SOURCE_PACKAGE = "linux-source-6.12"
 FOLDER = native.ROOT / "payload/vbe"

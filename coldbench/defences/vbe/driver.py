@@ -5,16 +5,15 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
-from coldbench.attacks.base import Attack, Settings
-from coldbench.attacks.dma import Dma
+from coldbench.attacks.base import Ability, Attack
+from coldbench.config.settings import Settings, Value
 from coldbench.defences.base import CheckClaim, Claim, standard_claims
 from coldbench.defences.linux import LinuxDefence, LinuxVictim
-from coldbench.defences.lookup import split
 from coldbench.defences.vbe import build, marking, power, use_case
 from coldbench.defences.vbe.use_case import DOCUMENT, TYPED, UseCase
 from coldbench.emu.guest import GuestSpec
 from coldbench.errors import InputError
-from coldbench.scenario import Scenario, Value
+from coldbench.scenario import Scenario
 from coldbench.secrets import STANDARD, Secret
 
 DATA_SETS = ("registers", "tty", "ipc", "volumes")
@@ -40,16 +39,17 @@ class Vbe(LinuxDefence):
     settings: VbeSettings
     mutants = tuple(f"plain-{name}" for name in DATA_SETS)
     off: ClassVar[Mapping[str, Value]] = {"protect": "none"}
+    alone = "it has a kernel of its own"
+    paper = "coldbench.defences.vbe.paper:PAPER"
+    benchmark = "coldbench.defences.vbe.bench"
 
     def claims(self, scenario: Scenario, attack: Attack) -> list[Claim | CheckClaim]:
-        if len(split(scenario.defence)) > 1:
-            raise InputError("vbe has a kernel of its own, and shares its guest with no defence")
-        if not attack.reads_memory:
+        if Ability.READ_RAM not in attack.can:
             return []
-        if attack.wants_guest_iommu():
+        if attack.guest_spec().iommu:
             raise InputError("vbe's kernel has no driver for the IOMMU")
         own = (DOCUMENT, TYPED) if self.settings.workload == "use-case" else ()
-        c_bit = isinstance(attack, Dma) and attack.settings.c_bit
+        c_bit = Ability.READ_DECRYPTED in attack.can
         if c_bit and scenario.state != "awake":
             raise InputError("the C-bit does nothing once the key is gone")
         if c_bit or self.settings.protect == "none":
@@ -103,7 +103,7 @@ class Vbe(LinuxDefence):
         return True
 
     def secrets(self, victim: LinuxVictim) -> list[Secret]:
-        """The editor has shown both, or `open_volume` would not have returned."""
+        """Return the document and the typed line. `open_volume` has seen the editor show both."""
         return self.use_case.secrets() if self.settings.workload == "use-case" else []
 
     def wait_for_prompt(self, victim: LinuxVictim) -> None:

@@ -31,7 +31,7 @@ _AWAIT_SILENCE = f"until stty -aF {_LINE} | grep -q -e '-echo '; do usleep 20000
 
 
 @dataclass(frozen=True)
-class Step:
+class Keystrokes:
     """Once `prompt` has appeared, the user types `keys`."""
 
     name: str
@@ -52,20 +52,20 @@ class UseCase:
         mount = f"mkdir -p {FOLDER} && mount /dev/mapper/{VOLUME_NAME} {FOLDER} && cd {FOLDER}"
         encrypt = f"gpg --pinentry-mode loopback -o {REPLY} -c letter"
         self.steps = (
-            Step("giving the name", "login: ", "root\r"),
-            Step("logging in", "Password: ", password, hidden=True),
-            Step("starting cryptsetup", PROMPT, f"{OPEN_VOLUME}\r"),
-            Step("opening the volume", PASSPHRASE_PROMPT, password, hidden=True),
-            Step("mounting", PROMPT, f"{mount}\r"),
-            Step("starting GnuPG", PROMPT, f"gpg -o letter -d {RECEIVED}\r"),
-            Step("decrypting", "<OK>", password),
-            Step("starting the editor", PROMPT, "vi letter\r"),
-            Step("editing", "letter 1/1", f"o{self.typed}{_ESCAPE}"),
-            Step("rereading", r"- letter \[Modified\] 2/2", "0"),
-            Step("saving", "", ":wq\r"),
-            Step("starting GnuPG again", PROMPT, f"{encrypt}\r"),
-            Step("encrypting", PASSPHRASE_PROMPT, password, hidden=True),
-            Step("syncing", PROMPT, "sync\r"),
+            Keystrokes("giving the name", "login: ", "root\r"),
+            Keystrokes("logging in", "Password: ", password, hidden=True),
+            Keystrokes("starting cryptsetup", PROMPT, f"{OPEN_VOLUME}\r"),
+            Keystrokes("opening the volume", PASSPHRASE_PROMPT, password, hidden=True),
+            Keystrokes("mounting", PROMPT, f"{mount}\r"),
+            Keystrokes("starting GnuPG", PROMPT, f"gpg -o letter -d {RECEIVED}\r"),
+            Keystrokes("decrypting", "<OK>", password),
+            Keystrokes("starting the editor", PROMPT, "vi letter\r"),
+            Keystrokes("editing", "letter 1/1", f"o{self.typed}{_ESCAPE}"),
+            Keystrokes("rereading", r"- letter \[Modified\] 2/2", "0"),
+            Keystrokes("saving", "", ":wq\r"),
+            Keystrokes("starting GnuPG again", PROMPT, f"{encrypt}\r"),
+            Keystrokes("encrypting", PASSPHRASE_PROMPT, password, hidden=True),
+            Keystrokes("syncing", PROMPT, "sync\r"),
         )
 
     def files(self) -> tuple[GuestFile, ...]:
@@ -82,7 +82,7 @@ class UseCase:
     def set_password(self, guest: Guest) -> None:
         job = guest.start(f"{APPLETS}/passwd -a md5 <> {_LINE} >&0", stage="setting the password")
         for prompt in ("New password: ", "Retype password: "):
-            self.take(guest, Step(job.stage, prompt, self.password + "\r", hidden=True))
+            self.take(guest, Keystrokes(job.stage, prompt, self.password + "\r", hidden=True))
         guest.collect(job)
         guest.run(_KEEP_ACCOUNTS, stage=job.stage)
 
@@ -92,14 +92,14 @@ class UseCase:
         getty = f"setsid {APPLETS}/getty -L 115200 {_LINE} vt100 &"
         guest.run(f"{_RESET_GNUPG}; {getty}", stage="starting getty")
 
-    def take(self, guest: Guest, step: Step) -> None:
+    def take(self, guest: Guest, step: Keystrokes) -> None:
         """Return as soon as the step's keys are sent."""
         guest.machine.expect(step.prompt, stage=step.name, failures=_FAILURES)
         if step.hidden:
             guest.run(_AWAIT_SILENCE, stage=step.name)
         guest.machine.console.send(step.keys)
 
-    def between(self, first: str, last: str) -> tuple[Step, ...]:
+    def between(self, first: str, last: str) -> tuple[Keystrokes, ...]:
         """The steps from one name to another, with both."""
         names = [step.name for step in self.steps]
         return self.steps[names.index(first) : names.index(last) + 1]

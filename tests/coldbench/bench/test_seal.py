@@ -11,11 +11,12 @@ from pathlib import Path
 
 import pytest
 
-from coldbench import ciphers, native
+from coldbench import ciphers
 from coldbench.bench import Options, seal
 from coldbench.bench.seal import contenders
 from coldbench.bench.seal.sweep import Memory
 from coldbench.errors import BrokenError
+from coldbench.toolchain import native
 
 SIZE = 4 * seal.CHUNK_SIZE
 

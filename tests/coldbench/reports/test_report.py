@@ -11,10 +11,12 @@ import pytest
 import typer
 
 import coldbench
-from coldbench import bench, matrices, reports, running
+from coldbench import bench, reports
 from coldbench.cli import main
-from coldbench.plan import resolve
 from coldbench.reports import claims
+from coldbench.runner import run as running
+from coldbench.runner.plan import resolve
+from coldbench.sweeps import matrix as matrices
 
 RECORD = Path(__file__).parents[1] / "format-1/run.json"
 SWEEP = 'defences = ["none", "toy"]\nattacks = ["cold-boot", "flip"]\nstates = "asleep"\n'
@@ -231,7 +233,7 @@ def test_every_command_that_a_paper_names_exists(monkeypatch):
         if verb == "run":
             assert command(monkeypatch, line) == 0, line
         else:
-            assert name in (bench.TOPICS if verb == "bench" else tests), line
+            assert name in (bench.topics() if verb == "bench" else tests), line
     assert len(asked) > 10
 
 

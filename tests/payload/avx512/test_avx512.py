@@ -9,12 +9,13 @@ import pyaegis
 import pytest
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
-from coldbench import ciphers, native
+from coldbench import ciphers
 from coldbench.defences.tresor import host, keys
 from coldbench.emu.bochs import board
 from coldbench.emu.bochs.machine import BochsMachine
 from coldbench.emu.cache import cached, files_under
 from coldbench.emu.machine import MIN_MEMORY
+from coldbench.toolchain import native
 
 pytestmark = pytest.mark.guest
 

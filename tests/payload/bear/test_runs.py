@@ -8,8 +8,8 @@ from coldbench.attacks import tamper
 from coldbench.defences.bear import keys
 from coldbench.defences.bear.claims import KEYS, PART_SECRETS
 from coldbench.defences.bear.layout import PARTS, SEALED_SLOT
-from coldbench.perform import perform
-from coldbench.plan import Boot, resolve
+from coldbench.runner.boot import perform
+from coldbench.runner.plan import Boot, resolve
 from coldbench.scenario import Scenario
 from coldbench.testing import assert_claims_hold, assert_protected
 
@@ -46,7 +46,7 @@ def test_a_changed_moved_or_replayed_page_and_a_changed_program_are_caught(tmp_p
 def test_a_dynamic_process_is_stopped_by_its_tags_too(tmp_path, check):
     dynamic = plan("tamper", mode="dynamic")
     with dynamic.start(tmp_path) as victim:
-        victim.reach("awake")
+        victim.finish()
         assert dynamic.attack.check(check, victim)
         assert "churn: stopped: a page was tampered with" in victim.machine.console.text
 
@@ -63,7 +63,7 @@ def test_each_part_can_be_protected_alone(tmp_path, part):
     others = {name for other, name in PART_SECRETS.items() if other != part}
     assert leaks(tmp_path, "bus-snoop", mode="dynamic", protect=part) == others
     claims = plan("bus-snoop", protect=part).claims
-    assert {claim.secret for claim in claims if claim.expected == "leaked"} == others
+    assert {claim.name for claim in claims if claim.expected == "leaked"} == others
 
 
 @pytest.mark.guest
@@ -77,7 +77,7 @@ def test_the_bus_shows_a_passing_copy_that_a_cold_boot_misses(tmp_path):
 @pytest.mark.guest
 def test_the_secrets_are_in_dram_as_standard_aes_gcm(tmp_path):
     with plan("cold-boot").start(tmp_path) as victim:
-        victim.reach("awake")
+        victim.finish()
         owner, home = victim.owner, victim.shell.processes()[victim.vault].home
         heap = owner.vault.first_page(owner.vault_settings, "heap")
         assert owner.planted["heap"] in keys.open_page(victim.machine, home + heap * SEALED_SLOT)

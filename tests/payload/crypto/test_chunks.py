@@ -8,7 +8,7 @@ import pytest
 
 from coldbench import ciphers
 from coldbench.errors import InputError
-from coldbench.native import Edit, Mutant
+from coldbench.toolchain.native import Edit, Mutant
 
 PAGE = 4096
 KEY = random.Random(1).randbytes(32)

@@ -11,7 +11,8 @@ import pytest
 from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
 
-from coldbench import ciphers, native
+from coldbench import ciphers
+from coldbench.toolchain import native
 
 PAGE = mmap.PAGESIZE
 STACK_LIMIT = 3 * 1024

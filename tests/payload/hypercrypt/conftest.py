@@ -4,12 +4,12 @@ from contextlib import ExitStack
 
 import pytest
 
-from coldbench import native
 from coldbench.defences.hypercrypt.driver import HyperCrypt
 from coldbench.defences.hypercrypt.settings import HyperCryptSettings
 from coldbench.emu.machine import DEFAULT_TIMEOUT, MachineConfig
 from coldbench.emu.qemu.machine import QemuMachine
 from coldbench.sizes import MIB
+from coldbench.toolchain import native
 
 NO_EXCEPTION = 0xFF
 

@@ -15,7 +15,7 @@ from coldbench.attacks.warm_reboot import WarmReboot, WarmRebootSettings
 from coldbench.defences.hypercrypt.claims import IN_USE, MEMORY_KEY, PASSWORD
 from coldbench.defences.hypercrypt.driver import HyperCrypt
 from coldbench.defences.hypercrypt.settings import HyperCryptSettings
-from coldbench.defences.linux_victim import boot_linux
+from coldbench.defences.victim import boot_linux
 from coldbench.emu.guest import MOUNT_POINT, GuestSpec
 from coldbench.emu.machine import PAGE_SIZE
 from coldbench.emu.qemu.board import GUEST_ADDRESS
@@ -97,7 +97,7 @@ def stray_plaintext(image, driver, status, spared=()):
 
 def leaks(images, secrets):
     found = (each for image in images for each in scan(image.path, secrets, raw=True).secrets)
-    return {each.secret.name for each in found if each.leaked}
+    return {each.name for each in found if each.leaked}
 
 
 def echoed(address, data):
@@ -138,7 +138,7 @@ def test_a_cold_boot_gets_the_secret_in_use_and_no_other(coldbench_run):
 def test_two_cpus_work_and_then_drain_and_no_attack_finds_more_than_the_window(victim, driver):
     guest, machine, hypervisor = victim.guest, victim.machine, driver.hypervisor
     guest.run(f"echo unwritten > {MOUNT_POINT}/note")
-    victim.reach("awake")
+    victim.take(*driver.last_steps(victim.scenario))
     assert guest.run("grep ^Dirty: /proc/meminfo").output.split()[1] == "0"
     # The disk key's cache: each object of half a page is a whole page from the next.
     assert int(guest.run("cat /sys/kernel/slab/kmalloc-2k/slab_size").output) >= 1.5 * PAGE_SIZE
@@ -166,7 +166,7 @@ def test_two_cpus_work_and_then_drain_and_no_attack_finds_more_than_the_window(v
 @pytest.mark.long
 def test_two_cpus_pass_ten_minutes_of_memory_disk_and_network_checksums(victim, driver):
     victim.guest.fill(percent=50)
-    victim.reach("awake")
+    victim.take(*driver.last_steps(victim.scenario))
     end, rounds = time.monotonic() + 600, 0
     while time.monotonic() < end:
         work(victim, driver, rounds)

@@ -10,7 +10,7 @@ import pytest
 from coldbench.defences.hypercrypt import build
 from coldbench.defences.hypercrypt.hypervisor import Hypervisor
 from coldbench.errors import InputError
-from coldbench.plan import resolve
+from coldbench.runner.plan import resolve
 from coldbench.scenario import Scenario
 
 
@@ -29,7 +29,7 @@ def plan(attack="cold-boot", defence="hypercrypt", settings=None, **more):
         ({"settings": {"drain": 1}}, "at least 10 ms"),
         ({"settings": {"window": 4096}, "cpus": 33}, "at most 32 CPUs"),
         ({"state": "asleep"}, "only awake"),
-        ({"defence": "hypercrypt+tresor"}, "does not share a guest"),
+        ({"defence": "hypercrypt+tresor"}, "cannot share one guest"),
         ({"attack": "dma", "settings": {"iommu": True}}, "hides it from the guest"),
         ({"attack": "guess"}, "makes"),
     ],
@@ -41,7 +41,7 @@ def test_a_scenario_that_cannot_work_is_refused_with_the_reason(scenario, reason
 
 @pytest.mark.parametrize("attack", ["cold-boot", "dma", "warm-reboot"])
 def test_by_default_only_the_secret_in_use_is_expected_to_leak(attack):
-    assert [c.secret for c in plan(attack).claims if c.expected == "leaked"] == ["app-data"]
+    assert [c.name for c in plan(attack).claims if c.expected == "leaked"] == ["app-data"]
 
 
 def test_the_capture_waits_for_a_whole_period_without_a_fault():

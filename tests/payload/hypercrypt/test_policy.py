@@ -5,7 +5,7 @@ from collections import deque
 
 import pytest
 
-from coldbench.bench.hypercrypt.policies import compare_on
+from coldbench.defences.hypercrypt.bench.policies import compare_on
 from coldbench.defences.hypercrypt.replay import FETCH, OPTIMUM, PUBLIC, load, replay
 from coldbench.defences.hypercrypt.settings import POLICIES
 from coldbench.errors import InputError

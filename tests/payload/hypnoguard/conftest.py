@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import pytest
 
 import coldbench
-from coldbench.plan import resolve
+from coldbench.runner.plan import resolve
 from coldbench.scenario import Scenario
 
 SMALL = "256M"

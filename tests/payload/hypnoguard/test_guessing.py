@@ -8,8 +8,8 @@ import coldbench
 from coldbench.attacks import guess
 from coldbench.attacks.snapshot import snapshot
 from coldbench.defences.hypnoguard import build
+from coldbench.defences.hypnoguard.deletion import wire
 from coldbench.defences.hypnoguard.driver import NONCE_PROMPT, deletion_password
-from coldbench.deletion import wire
 
 pytestmark = pytest.mark.guest
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from coldbench import native
 from coldbench.defences.hypnoguard import build
 from coldbench.emu.memory import Range, merged
+from coldbench.toolchain import native
 
 USABLE, RESERVED, ACPI_DATA, ACPI_NVS = 1, 2, 3, 4
 TABLE = Range(0x4000000, 0x4080000)

@@ -1,11 +1,14 @@
 """What an attacker who reads memory, or the TPM's bus, gets from a real guest."""
 
+from typing import get_args
+
 import pytest
 
 from coldbench.attacks import dma
 from coldbench.attacks.dma import Dma, DmaSettings
 from coldbench.defences.base import WIPED
-from coldbench.perform import perform
+from coldbench.defences.hypnoguard.settings import Moment
+from coldbench.runner.boot import perform
 from coldbench.secrets import STANDARD
 
 pytestmark = pytest.mark.guest
@@ -26,7 +29,7 @@ def test_a_skipped_wipe_is_caught(hypnoguard_run):
 
 def test_a_skipped_range_is_caught(rig, tmp_path):
     plan = rig.plan(mutant="skipped-range")
-    boot = plan.subject(plan.claims[0]).model_copy(update={"recover": False})
+    boot = plan.trials[0].subject.boot.model_copy(update={"recover": False})
     outcome = perform(boot, tmp_path, keep_images=False)
     assert outcome.error is None
     assert outcome.checks == {WIPED: False}
@@ -55,6 +58,15 @@ def test_nothing_leaks_at_the_prompt_or_after_a_wrong_password(rig, at_prompt):
     assert not at_prompt.guess(at_prompt.plant.password + "x")
     assert "Tries left: 9" in at_prompt.machine.screen_text()
     assert rig.leaks(at_prompt) == set()
+
+
+def test_one_boot_is_judged_at_every_moment_of_a_wake(rig):
+    run = rig.run("cold-boot", moment="all", cpus=1)
+    assert run.status == "expected", run.reasons
+    assert [look.look for look in run.boot("defended").looks] == list(get_args(Moment))
+    assert [(s.name, s.look) for s in run.secrets if s.verdict == "leaked"] == [
+        ("password", "typing")
+    ]
 
 
 def type_and_raid(rig, victim):

@@ -2,9 +2,9 @@
 
 import pytest
 
-from coldbench.bench.tresor import table5
+from coldbench.defences.tresor.bench import table5
 from coldbench.errors import InputError
-from coldbench.plan import resolve
+from coldbench.runner.plan import resolve
 from coldbench.scenario import Scenario
 from coldbench.testing import assert_leaked, assert_protected
 

@@ -67,7 +67,7 @@ def leaked(lab, tmp_path, **secrets):
     wanted = [Secret(value, name) for name, value in secrets.items()]
     results = [scan(image.path, wanted, raw=True) for image in images]
     images[0].path.unlink()
-    return {found.secret.name for result in results for found in result.secrets if found.leaked}
+    return {found.name for result in results for found in result.secrets if found.leaked}
 
 
 def answer(lab, typed):

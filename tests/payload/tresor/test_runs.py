@@ -2,12 +2,12 @@
 
 import pytest
 
-from coldbench.bench.tresor import nmi, table4
-from coldbench.bench.tresor.victims import booted, search_memory
+from coldbench.defences.tresor.bench import nmi, table4
+from coldbench.defences.tresor.bench.victims import booted, search_memory
 from coldbench.defences.tresor.driver import PROMPT, UNLOCKED, own_password
 from coldbench.emu.guest import MOUNT_POINT, Guest
 from coldbench.errors import InputError
-from coldbench.plan import resolve
+from coldbench.runner.plan import resolve
 from coldbench.scenario import Scenario
 from coldbench.testing import assert_claims_hold, assert_leaked, assert_protected
 
@@ -81,7 +81,7 @@ def test_with_hypnoguard_the_disk_key_is_safe_awake_and_everything_asleep(coldbe
     victim = coldbench_victim("hypnoguard+tresor", memory="256M")
 
     def leaked():
-        return {each.secret.name for each in search_memory(victim, victim.secrets()) if each.leaked}
+        return {each.name for each in search_memory(victim, victim.secrets()) if each.leaked}
 
     awake = leaked()
     assert "file-data" in awake
@@ -128,7 +128,7 @@ def test_table_4_finds_the_kernels_own_key_in_ram_and_in_the_hibernation_image()
 @pytest.mark.parametrize(
     ("defence", "attack", "fields", "reason"),
     [
-        ("tresor+hypnoguard", "cold-boot", {}, "write hypnoguard"),
+        ("tresor+luks-suspend", "cold-boot", {}, "each takes the volume's key"),
         ("tresor", "bus-snoop", {}, "makes no sense"),
         ("tresor", "dma", {"state": "asleep", "settings": {"implant": True}}, "running kernel"),
         ("tresor", "cold-boot", {"settings": {"iterations": 0}}, "iterations"),

@@ -3,18 +3,18 @@ from pathlib import Path
 
 import pytest
 
-from coldbench import native
 from coldbench.analysis.scan import scan
-from coldbench.defences.linux_victim import boot_linux
 from coldbench.defences.none import NoDefence
 from coldbench.defences.vbe import marking
+from coldbench.defences.victim import boot_linux
 from coldbench.emu.cache import cached
 from coldbench.emu.guest import GuestFile, GuestSpec
 from coldbench.emu.machine import Disk
-from coldbench.plan import resolve
+from coldbench.runner.plan import resolve
 from coldbench.scenario import Scenario
 from coldbench.secrets import Secret
 from coldbench.sizes import MIB
+from coldbench.toolchain import native
 
 # In the order of probe.c.
 PLACES = {
@@ -77,7 +77,7 @@ class Lab:
     def found(self, file, *seeds):
         """For each seed, the places whose value is in a file."""
         leaked = {
-            each.secret.value
+            bytes.fromhex(each.hex)
             for each in scan(file, [v for s in seeds for v in values(s)], raw=True).secrets
             if each.leaked
         }
@@ -98,7 +98,7 @@ def start_lab(tmp_path_factory):
         fields = {"memory": "256M", "cpus": cpus, "seed": 1, "settings": settings}
         plan = resolve(Scenario(defence="vbe", attack="cold-boot", **fields))
         folder = tmp_path_factory.mktemp("vbe")
-        driver, equipment = plan.new_defence(), Equipment(NoDefence.settings_type())
+        driver, equipment = plan.new_stack().linux[0], Equipment(NoDefence.settings_type())
         equipment.disk = folder / "spare.img"
         with boot_linux([driver, equipment], plan.scenario, plan.attack, folder) as victim:
             yield Lab(victim, driver, equipment.disk)

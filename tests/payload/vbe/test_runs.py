@@ -10,11 +10,11 @@ import coldbench
 from coldbench.defences.vbe import marking, power
 from coldbench.defences.vbe.use_case import FOLDER, PROMPT, REPLY, Step
 from coldbench.emu.guest.planting import PASSPHRASE_PROMPT
-from coldbench.plan import Refused, resolve
+from coldbench.forensics.encrypted import PROGRAMS
+from coldbench.runner.plan import Refused, resolve
+from coldbench.runner.search import search
 from coldbench.scenario import Scenario
-from coldbench.search import search
 from coldbench.testing import assert_claims_hold, assert_leaked, assert_protected
-from coldbench.tracking import PROGRAMS
 
 FAILURES = 20
 LEDGER = f"{FOLDER}/ledger"
@@ -51,7 +51,7 @@ def test_with_only_user_memory_encrypted_the_kernel_has_the_password(start_lab):
     with start_lab(protect="user", workload="use-case") as lab:
         lab.guest.run("marked keep 2001")
         assert lab.found_in_ram(2001) == [lab.places("registers", "ipc", "tty")]
-        lab.victim.reach("asleep")
+        lab.victim.sleep()
         found = leaked(lab)
     assert {"password", "disk-key", "file-data", "document", "typed-text"} <= found
     assert "app-data" not in found
@@ -61,7 +61,7 @@ def test_with_only_user_memory_encrypted_the_kernel_has_the_password(start_lab):
 @pytest.mark.guest
 def test_plain_volumes_give_away_their_key_and_page_cache_and_nothing_else(start_lab):
     with start_lab(mutant="plain-volumes") as lab:
-        lab.victim.reach("asleep")
+        lab.victim.sleep()
         assert leaked(lab) == {"disk-key", "file-data"}
         assert lab.victim.unlock()
         assert lab.victim.intact()

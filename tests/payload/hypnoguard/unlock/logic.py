@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
-from coldbench import native
 from coldbench.defences.hypnoguard import build
 from coldbench.emu.cache import cached
+from coldbench.toolchain import native
 
 HERE = Path(__file__).parent
 STACK_SIZE, PAINT = 32 * 1024, 0xA5

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from coldbench import InputError, challenge_enrolment, verify_deletion
-from coldbench.deletion.proof import BEGIN, END
-from coldbench.deletion.verify import DELETED
+from coldbench.defences.hypnoguard.deletion.proof import BEGIN, END
+from coldbench.defences.hypnoguard.deletion.verify import DELETED
 from coldbench.emu.swtpm import EK_HANDLE, ca_certificates
 
 from .computer import ATTESTATION_KEY, DEADLY, RIGHT, WRONG, Computer

@@ -7,8 +7,8 @@ import pytest
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import padding
 
-from coldbench.deletion.verify import EXIT
-from coldbench.deletion.wire import extended
+from coldbench.defences.hypnoguard.deletion.verify import EXIT
+from coldbench.defences.hypnoguard.deletion.wire import extended
 
 from .computer import DEADLY, RIGHT, WRONG, measured, owners_key
 from .layouts import press

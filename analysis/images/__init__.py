@@ -1,0 +1,1 @@
+"""Reads a memory image of any format, as chunks of memory with their addresses."""

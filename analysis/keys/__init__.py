@@ -1,0 +1,1 @@
+"""Finds keys by their structure, with nothing known about them."""

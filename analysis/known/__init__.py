@@ -1,0 +1,1 @@
+"""Finds known secrets, in each form that they take in memory."""

@@ -1,0 +1,1 @@
+"""What users set: `--set` values and TOML files, and how they are checked."""

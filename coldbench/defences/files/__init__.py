@@ -1,0 +1,1 @@
+"""Defences that a TOML file describes."""

@@ -1,0 +1,186 @@
+"""Who put a secret in RAM, and who took it away again."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from coldbench import progress
+from coldbench.analysis.findings import Match
+from coldbench.analysis.known.evidence import MAX_COPIES
+from coldbench.analysis.known.forms import Form, forms_of
+from coldbench.analysis.known.secret import LEAK_BITS, MIN_SECRET_SIZE
+from coldbench.analysis.scan import scan
+from coldbench.attacks.base import Attack
+from coldbench.config.settings import Settings, Value
+from coldbench.config.validation import unknown
+from coldbench.defences.base import Claim
+from coldbench.defences.victim import LinuxVictim
+from coldbench.emu.guest.root import programs, root_disk
+from coldbench.emu.machine import MachineConfig
+from coldbench.emu.trace.symbols import KERNEL_SPACE, Symbols
+from coldbench.emu.trace.tracer import Chain, Pattern, Tracer
+from coldbench.errors import BrokenError, InputError
+from coldbench.forensics.copies import Copy, unwatched_copies, watched_copies
+from coldbench.forensics.encrypted import Tracked, track
+from coldbench.records.folders import new_directory, write_whole
+from coldbench.runner import inputs
+from coldbench.runner.plan import Plan, resolve
+from coldbench.scenario import Scenario
+from coldbench.secrets import STANDARD, Secret, standard_plant, standard_secrets
+from coldbench.show import as_json
+
+FILE = "trace.json"
+
+_ADDRESSES_PER_COMMAND = 2000
+
+
+@dataclass(frozen=True)
+class Trace:
+    scenario: Scenario
+    secret: str
+    copies: tuple[Copy, ...]
+    notes: tuple[str, ...] = ()
+    directory: Path = field(default_factory=Path)
+    encrypted: Tracked | None = None
+    """On a machine with memory encryption."""
+
+    @property
+    def remaining(self) -> list[Copy]:
+        return [copy for copy in self.copies if copy.remains]
+
+
+def trace(
+    defence: str | Path,
+    secret: str,
+    *,
+    state: str | None = None,
+    memory: str | int | None = None,
+    cpus: int | None = None,
+    seed: int | None = None,
+    settings: Mapping[str, Value] | None = None,
+    out: str | Path | None = None,
+) -> Trace:
+    """Follow one secret from power-on to the moment at which a cold boot would strike."""
+    scenario = Scenario.given(
+        defence=str(defence),
+        attack="cold-boot",
+        state=state,
+        memory=memory,
+        cpus=cpus,
+        seed=seed,
+        settings=settings,
+    )
+    plan = resolve(scenario)
+    if not plan.new_stack().linux:
+        raise InputError(f"{defence} has no Linux guest to trace")
+    names = {*STANDARD, *(claim.name for claim in plan.claims if isinstance(claim, Claim))}
+    if secret not in names:
+        raise InputError(unknown("secret", secret, sorted(names)))
+    directory = new_directory(out, f"trace-{secret}")
+    given, plan = plan.scenario, resolve(inputs.copied(plan.scenario, directory))
+
+    expected = _foreseen(plan, secret, directory)
+    forms = [(form, _shortest(each, form)) for each in expected for form in forms_of(each)]
+    patterns = [Pattern(form.data, shortest) for form, shortest in forms]
+    with Tracer(patterns) as tracer, TemporaryDirectory(dir=directory) as scratch:
+        progress.stage("booting under the tracer")
+        with replace(plan, attack=_Watching(tracer)).start(directory / "traced") as victim:
+            assert isinstance(victim, LinuxVictim)
+            victim.finish()
+            tracer.stop()
+            ram = victim.machine.dump(Path(scratch))[0].path
+            actual = [each for each in victim.secrets() if each.name == secret]
+            progress.stage("searching RAM")
+            found = [match for each in scan(ram, actual, raw=True).secrets for match in each.copies]
+            writers = {match: _last_writers(tracer, match) for match in found}
+            # A value that this boot never had can only have matched by chance.
+            events = list(tracer.events()) if set(expected) & set(actual) else []
+            progress.stage("naming the code")
+            chains = [*(e.chain for e in events), *(c for cs in writers.values() for c in cs)]
+            tallies = list(tracer.tallies())
+            chains += [tally.chain for tally in tallies]
+            notes = list(_notes(tracer, expected, actual, found))
+            symbols = _symbols(victim, chains, notes)
+        copies = list(watched_copies(events, forms, ram, symbols))
+    copies += unwatched_copies(writers, copies, symbols)
+    encrypted = track(tallies, symbols) if victim.machine.config.sme else None
+    result = Trace(given, secret, tuple(copies), tuple(notes), directory, encrypted)
+    write_whole(directory / FILE, as_json(result) + "\n")
+    return result
+
+
+class _Watching(Attack):
+    def __init__(self, tracer: Tracer) -> None:
+        super().__init__(Settings())
+        self._tracer = tracer
+
+    def equip(self, config: MachineConfig) -> MachineConfig:
+        return self._tracer.equip(config)
+
+
+def _foreseen(plan: Plan, name: str, directory: Path) -> list[Secret]:
+    """The secret's values as far as the seed fixes them. A defence must run to tell its own."""
+    if name in STANDARD:
+        return [s for s in standard_secrets(standard_plant(plan.scenario)) if s.name == name]
+    progress.stage("booting once to learn the secret")
+    with plan.start(directory / "rehearsal") as victim:
+        victim.finish()
+        return [s for s in victim.secrets() if s.name == name]
+
+
+def _shortest(secret: Secret, form: Form) -> int:
+    """The length of a piece of this form that carries the evidence of a leak."""
+    share = LEAK_BITS / max(secret.bits, LEAK_BITS)
+    return max(MIN_SECRET_SIZE, math.ceil(share * len(form.data)))
+
+
+def _last_writers(tracer: Tracer, match: Match) -> list[Chain]:
+    chains = (
+        tracer.last_writer(match.address + at) for at in range(0, match.length, MIN_SECRET_SIZE)
+    )
+    return [chain for chain in dict.fromkeys(chains) if chain]
+
+
+def _notes(
+    tracer: Tracer, expected: list[Secret], actual: list[Secret], found: list[Match]
+) -> Iterator[str]:
+    if set(actual) - set(expected):
+        yield (
+            "The guest draws this secret afresh at each boot, so it could not be watched for. "
+            "Copies that remain are shown with the last stores to them; the rest are not shown."
+        )
+    if len(found) >= MAX_COPIES:
+        yield f"The final search lists {MAX_COPIES} copies of a value at most; more may remain."
+    if tracer.lost_events:
+        yield f"The record filled up, and the last {tracer.lost_events} stores are not shown."
+
+
+def _symbols(victim: LinuxVictim, chains: Iterable[Chain], notes: list[str]) -> Symbols:
+    sites = {site for chain in chains for site in chain}
+    try:
+        kallsyms = _kallsyms(
+            victim, sorted({s.address for s in sites if s.address >= KERNEL_SPACE})
+        )
+    except BrokenError as error:
+        notes.append(f"The kernel's functions have no names: {error}")
+        kallsyms = ""
+    spec = victim.guest.image.spec
+    files = [*victim.binaries(), *(f.content for f in spec.files if isinstance(f.content, Path))]
+    for folder in (programs(), root_disk(spec.packages).packages.root):
+        files += sorted(p for p in folder.rglob("*") if p.is_file() and not p.is_symlink())
+    return Symbols(sites, kallsyms, files)
+
+
+def _kallsyms(victim: LinuxVictim, addresses: Sequence[int]) -> str:
+    """Asking only at the end keeps the question's own stores from overwriting copies."""
+    if (kernel := victim.guest.image.spec.kernel) and kernel.symbols:
+        return kernel.symbols.read_text()
+    if addresses and not victim.unlock():
+        raise BrokenError("the password did not unlock the guest")
+    text = ""
+    for start in range(0, len(addresses), _ADDRESSES_PER_COMMAND):
+        words = " ".join(map(hex, addresses[start : start + _ADDRESSES_PER_COMMAND]))
+        text += victim.guest.run(f"kallsyms {words}", stage="reading the kernel's symbols").output
+    return text

@@ -1,0 +1,97 @@
+"""What one boot showed, in full: enough for a report once the images are gone."""
+
+from pydantic import BaseModel, ConfigDict
+
+from coldbench.analysis.findings import Key, Match
+
+Span = tuple[int, int]
+"""The addresses from the first up to, but without, the second."""
+
+
+class Stored(BaseModel):
+    """Part of a run record. Unknown fields are ignored, so that a format can grow."""
+
+    model_config = ConfigDict(frozen=True)
+
+
+class Finding(Stored):
+    """How much of a secret or a decoy one capture holds."""
+
+    name: str
+    hex: str
+    leaked: bool
+    longest_match: int
+    bits: float
+    chance_level: int
+    places: list[Match] = []
+
+
+class ImageRecord(Stored):
+    """One image of a capture."""
+
+    name: str
+    file: str | None
+    """In the boot's folder, if it was kept."""
+    bytes_scanned: int
+    ranges: list[Span]
+    blocked: list[Span] = []
+    keys: list[Key] = []
+    entropy: list[float | None] = []
+    """Bits per byte in each MiB from address 0; None where the image holds no memory."""
+
+
+class DecayRecord(Stored):
+    """What an attacker who knows no secret gets from the RAM image once it has decayed."""
+
+    fraction: float
+    """The share of charged bits that were lost."""
+    scrambled: bool
+    file: str | None
+    keys: list[Key]
+    recovered: list[str]
+    """The secrets that those keys make up, exactly."""
+    volume_opened: bool | None
+    """Whether those keys decrypt the guest's volume; None if it has none."""
+    incomplete: str | None = None
+
+
+class LookResult(Stored):
+    """What the attack got at one look."""
+
+    look: str | None = None
+    findings: list[Finding] = []
+    decoys: list[Finding] = []
+    checks: dict[str, bool] = {}
+    images: list[ImageRecord] = []
+    decay: DecayRecord | None = None
+    overwritten: list[Span] = []
+    unencrypted: list[tuple[str, int, int]] = []
+    """The name, first address and end of each region that the defence leaves in the clear."""
+    notes: list[str] = []
+
+    def finding(self, secret: str) -> Finding | None:
+        return next((each for each in self.findings if each.name == secret), None)
+
+
+class BootResult(LookResult):
+    """A boot, with the fields of its last look. With `error` set, nothing counts as evidence."""
+
+    error: str | None = None
+    bad_input: bool = False
+    earlier_looks: list[LookResult] = []
+    screenshot: str | None = None
+    versions: dict[str, str] = {}
+    emulated: list[str] = []
+    stages: dict[str, float] = {}
+    """Wall-clock seconds on the host, under emulation."""
+    ran: tuple[float, float] | None = None
+    """From when to when, in seconds since 1970."""
+
+    @property
+    def looks(self) -> list[LookResult]:
+        return [*self.earlier_looks, self]
+
+    def at(self, look: str | None) -> LookResult:
+        """One look's result, or with None the last one's. It is empty if there was no such look."""
+        found = (each for each in self.looks if each.look == look)
+        return self if look is None else next(found, LookResult(look=look))

@@ -1,0 +1,154 @@
+"""One boot from start to end: plant, attack at each look, let the owner back in, search."""
+
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from coldbench import progress
+from coldbench.attacks.base import Capture
+from coldbench.defences.base import WIPED
+from coldbench.emu.memory import Region
+from coldbench.errors import ColdbenchError, InputError
+from coldbench.records.boot import BootResult, LookResult
+from coldbench.runner.plan import Boot, Plan, resolve
+from coldbench.runner.search import search
+from coldbench.runner.verdict import RECOVERED
+from coldbench.secrets import Secret, decoys
+from coldbench.sizes import MIB
+from coldbench.systems.victim import Victim
+
+SCREENSHOT = "screen.png"
+
+
+class _Stages:
+    """Announces and times each stage, and remembers the one that failed."""
+
+    def __init__(self) -> None:
+        self.current = "preparing"
+        self.seconds: dict[str, float] = {}
+
+    @contextmanager
+    def __call__(self, name: str) -> Iterator[None]:
+        self.current = name
+        progress.stage(name)
+        start = time.monotonic()
+        yield
+        self.seconds[name] = round(self.seconds.get(name, 0) + time.monotonic() - start, 3)
+
+
+@dataclass
+class _Seen:
+    """One look, before its capture is searched."""
+
+    look: str
+    unencrypted: list[tuple[str, int, int]]
+    checks: dict[str, bool] = field(default_factory=dict)
+    capture: Capture | None = None
+    secrets: list[Secret] = field(default_factory=list)
+
+
+def perform(boot: Boot, directory: Path, *, keep_images: bool) -> BootResult:
+    """Carry out a boot in this process. A failure is a result too, with its stage and cause."""
+    stage = _Stages()
+    try:
+        return BootResult(**_perform(boot, directory, stage, keep_images), stages=stage.seconds)
+    except (ColdbenchError, OSError) as error:
+        return BootResult(
+            error=f"{stage.current}: {error}",
+            bad_input=isinstance(error, InputError),
+            stages=stage.seconds,
+        )
+
+
+def _perform(boot: Boot, directory: Path, stage: _Stages, keep: bool) -> dict[str, Any]:
+    plan = resolve(boot.scenario)
+    last = boot.until or list(plan.looks)[-1]
+    attacked = (plan.captured_looks() if plan.attack.repeats else {last}) if boot.capture else set()
+    shown: dict[str, Any] = {}
+    seen: list[_Seen] = []
+
+    with ExitStack() as machine:
+        with stage("booting and planting secrets"):
+            victim = machine.enter_context(plan.start(directory))
+        looks = victim.looks()
+        while not seen or seen[-1].look != last:
+            with stage("reaching the moment of attack"):
+                look = next(looks).name
+            if look in attacked or look == last:
+                seen.append(_look(plan, victim, look, stage, attack=look in attacked))
+            if look != last and look in attacked:
+                _set_aside(seen[-1], victim.directory / f"look-{list(plan.looks).index(look) + 1}")
+        shown["versions"] = victim.versions()
+        shown["emulated"] = victim.machine.emulated()
+        if boot.check:
+            with stage(f"checking that {boot.check}"):
+                seen[-1].checks[boot.check] = plan.attack.check(boot.check, victim)
+        if boot.recover:
+            with stage("letting the owner back in"):
+                prompts = victim.exposure().prompt
+                victim.wake()
+                shown["screenshot"] = _screenshot(victim)
+                unlocked = victim.unlock()
+                if not prompts:  # Then the picture is of the running guest.
+                    _screenshot(victim)
+                seen[-1].checks[RECOVERED] = unlocked and victim.intact()
+
+    *earlier, final = (_study(each, plan, victim, stage, keep) for each in seen)
+    return shown | dict(final) | {"earlier_looks": earlier}
+
+
+def _look(plan: Plan, victim: Victim, look: str, stage: _Stages, *, attack: bool) -> _Seen:
+    clear = victim.exposure().unencrypted
+    seen = _Seen(look, [(each.name, each.address, each.address + each.size) for each in clear])
+    if attack:
+        if regions := victim.wiped():
+            seen.checks[WIPED] = all(_reads_as_zeros(victim, region) for region in regions)
+        with stage("capturing"), victim.moment():
+            seen.capture = plan.attack.capture(victim)
+        with stage("learning the secrets"):
+            seen.secrets = victim.secrets()
+    return seen
+
+
+def _set_aside(seen: _Seen, folder: Path) -> None:
+    """Move a look's images out of the way of the next look's."""
+    assert seen.capture
+    folder.mkdir()
+    images = [replace(i, path=i.path.rename(folder / i.path.name)) for i in seen.capture.images]
+    seen.capture = replace(seen.capture, images=tuple(images))
+
+
+def _study(seen: _Seen, plan: Plan, victim: Victim, stage: _Stages, keep: bool) -> LookResult:
+    found: dict[str, Any] = {}
+    if capture := seen.capture:
+        kept_in = victim.directory if keep else None
+        with stage("searching"):
+            unseen = decoys(plan.scenario)
+            findings, found["images"] = search(capture.images, [*seen.secrets, *unseen], kept_in)
+        decoy_names = {decoy.name for decoy in unseen}
+        found["findings"] = [each for each in findings if each.name not in decoy_names]
+        found["decoys"] = [each for each in findings if each.name in decoy_names]
+        found |= {"overwritten": capture.overwritten, "notes": capture.notes}
+        if capture.loss:
+            from coldbench.runner.decay import study_decay  # Brings in NumPy.
+
+            with stage("recovering keys after decay"):
+                ram = capture.images[0]
+                found["decay"] = study_decay(ram, capture.loss, victim, seen.secrets, kept_in)
+    return LookResult(look=seen.look, unencrypted=seen.unencrypted, checks=seen.checks, **found)
+
+
+def _screenshot(victim: Victim) -> str | None:
+    if not victim.machine.has_screen:
+        return None
+    victim.machine.screenshot(victim.directory / SCREENSHOT)
+    return SCREENSHOT
+
+
+def _reads_as_zeros(victim: Victim, region: Region) -> bool:
+    end = region.address + region.size
+    pieces = (victim.machine.read(at, min(MIB, end - at)) for at in range(region.address, end, MIB))
+    return all(piece == bytes(len(piece)) for piece in pieces)

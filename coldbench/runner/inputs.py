@@ -1,0 +1,61 @@
+"""A user's defence files. They are copied once, and the copy is what runs and is recorded."""
+
+import os
+import re
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+from coldbench.defences.files.driver import load_defence
+from coldbench.defences.lookup import find_defences, is_file, split
+from coldbench.errors import InputError
+from coldbench.scenario import Scenario
+
+FOLDER = "defence"
+
+
+def _with_paths(scenario: Scenario, change: Callable[[str], object]) -> Scenario:
+    parts = (str(change(part)) if is_file(part) else part for part in split(scenario.defence))
+    return scenario.model_copy(update={"defence": "+".join(parts)})
+
+
+def copied(scenario: Scenario, directory: Path) -> Scenario:
+    """Copy the files into `directory`, and return the scenario that names the copies.
+
+    The files keep their places relative to one another. Links are followed.
+    """
+    drivers = {n: driver for n, driver in find_defences(scenario.defence).items() if is_file(n)}
+    files = {file for driver in drivers.values() for file in driver.files}
+    top = os.path.commonpath([file.parent for file in files]) if files else ""
+    places = {file: directory.resolve() / FOLDER / file.relative_to(top) for file in files}
+    for file, place in places.items():
+        place.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, place)
+    return _with_paths(scenario, lambda name: places[drivers[name].files[0]])
+
+
+def recorded(scenario: Scenario, directory: Path) -> Scenario:
+    """The scenario with its paths starting at `directory`, which holds the copies."""
+    return _with_paths(scenario, lambda name: Path(name).relative_to(directory.resolve()))
+
+
+def received(scenario: Scenario, directory: Path) -> Scenario:
+    """A recorded scenario with its paths made absolute. It may reach nothing outside."""
+    folder = directory.resolve()
+    for part in filter(is_file, split(scenario.defence)):
+        try:
+            load_defence(folder / part, within=folder)
+        except InputError as error:
+            raise InputError(f"{error}; a replay reads only its own folder") from None
+    return _with_paths(scenario, folder.joinpath)
+
+
+def relative_to(directory: Path, defence: str) -> str:
+    """A defence's name as written in a file in `directory`, with its paths made absolute."""
+    return "+".join(str(directory.resolve() / p) if is_file(p) else p for p in split(defence))
+
+
+def label(scenario: Scenario) -> str:
+    """A name for a scenario's folder."""
+    defence = "+".join(Path(part).stem for part in split(scenario.defence))
+    return re.sub(r"[^\w+-]", "_", f"{defence[:60]}-{scenario.attack}-{scenario.state}")

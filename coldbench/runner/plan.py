@@ -1,0 +1,258 @@
+"""Turns a scenario's names into defences and an attack, and lists the boots that it needs."""
+
+import hashlib
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+from coldbench.attacks.base import ATTACKS, Attack, State
+from coldbench.config.settings import Settings, Value, distribute, flatten
+from coldbench.config.validation import unknown
+from coldbench.defences.base import WIPED, CheckClaim, Claim
+from coldbench.defences.lookup import combine, find_defences, split
+from coldbench.defences.stack import Stack
+from coldbench.errors import InputError
+from coldbench.scenario import Scenario
+from coldbench.sizes import format_size
+from coldbench.systems.steps import states_at_looks
+from coldbench.systems.victim import Victim
+
+MUTANT = "mutant"
+OFF = "none"
+
+_BARE_METAL_ONLY = "it runs small bare-metal guests only, and has no TPM, sleep or DMA device"
+
+
+class Refused(InputError):
+    """The defence, attack, state and machine are each known, but make no sense together."""
+
+
+class Boot(BaseModel):
+    """One machine's part in a run. Runs that need an equal boot can share it."""
+
+    model_config = ConfigDict(frozen=True)
+
+    scenario: Scenario
+    until: str | None = None
+    """Stop at this look. By default all steps are taken."""
+    capture: bool = False
+    """Take the attack's capture, and search it: at each look with a claim, if the attack repeats."""
+    check: str | None = None
+    """At the end, let the attack try to break this check."""
+    recover: bool = False
+    """At the end, see whether the owner gets the data back."""
+
+    def __hash__(self) -> int:
+        return hash(self.key)
+
+    @property
+    def key(self) -> str:
+        return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:12]
+
+
+@dataclass(frozen=True)
+class Sight:
+    """One look of one boot."""
+
+    boot: Boot
+    look: str | None
+    """None for its last."""
+    role: str
+    """Names the boot's folder."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A claim with its look filled in, where it is tried, and where it must fail."""
+
+    claim: Claim | CheckClaim
+    subject: Sight
+    control: Sight | None
+    earlier_look: str | None = None
+    """The look that is its control, if one is."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A scenario that makes sense, with every default filled in."""
+
+    scenario: Scenario
+    attack: Attack
+    new_stack: Callable[[], Stack]
+    looks: Mapping[str, State]
+    trials: tuple[Trial, ...]
+
+    @property
+    def claims(self) -> list[Claim | CheckClaim]:
+        return [trial.claim for trial in self.trials]
+
+    def start(self, directory: Path) -> AbstractContextManager[Victim]:
+        """Boot the defended machine, and plant the secrets."""
+        directory.mkdir(parents=True, exist_ok=True)
+        return self.new_stack().boot(self.scenario, self.attack, directory.resolve())
+
+    def captured_looks(self) -> set[str | None]:
+        """The looks at which a claim needs a capture."""
+        return {trial.claim.look for trial in self.trials if trial.subject.boot.capture}
+
+    def recovery(self) -> Boot:
+        """The undisturbed boot on which the owner gets the data back."""
+        boots = (trial.subject.boot for trial in self.trials)
+        whole = (boot for boot in boots if boot.recover)
+        return next(whole, Boot(scenario=self.scenario, recover=True))
+
+    def boots(self) -> dict[Boot, str]:
+        """Every boot that the run needs, with a name for its folder."""
+        sights = [trial.subject for trial in self.trials]
+        sights.append(Sight(self.recovery(), None, "undisturbed"))
+        sights += [trial.control for trial in self.trials if trial.control]
+        checks = list(dict.fromkeys(sight.boot.check for sight in sights if sight.boot.check))
+        looks = list(self.looks)
+        named: dict[Boot, str] = {}
+        for sight in sights:
+            boot, name = sight.boot, sight.role
+            if boot.until:
+                name = f"look-{looks.index(boot.until) + 1}-{name}"
+            if boot.check:
+                name = f"check-{checks.index(boot.check) + 1}-{name}"
+            # Two parts of a stack, or two states, can each need a boot in the same role.
+            named.setdefault(boot, f"{name}-{len(named)}" if name in named.values() else name)
+        return named
+
+
+def resolve(scenario: Scenario) -> Plan:
+    """Check a scenario and plan its run. Nothing is built or started."""
+    parts = find_defences(scenario.defence)
+    attack_type = ATTACKS[scenario.attack]
+    given = dict(scenario.settings)
+    mutant = str(given.pop(MUTANT)) if MUTANT in given else None
+    owners = {name: part.settings_type for name, part in parts.items()}
+    settings = distribute(given, owners | {scenario.attack: attack_type.settings_type})
+    attack = attack_type(settings[scenario.attack])
+
+    def new_stack() -> Stack:
+        return combine(parts, settings, mutant)
+
+    stack = new_stack()
+    states = [state for state in stack.states if state in attack.states]
+    if scenario.bare_metal:
+        states = [state for state in states if state == "awake"]
+    filled: dict[str, Any] = {
+        "state": scenario.state or next(iter(states), None),
+        "settings": flatten(settings) | ({MUTANT: mutant} if mutant else {}),
+    }
+    scenario = scenario.model_copy(update=filled)
+    pair = f"{scenario.defence} against {scenario.attack}"
+    try:
+        stack.check()
+    except InputError as error:
+        raise Refused(error) from None
+    if scenario.machine not in set(stack.machines) & set(attack.machines):
+        reason = _BARE_METAL_ONLY if scenario.bare_metal else "it is made for another machine"
+        raise Refused(f"{pair} cannot run on {scenario.machine}: {reason}")
+    if scenario.state == "asleep" and scenario.bare_metal:
+        raise Refused(f"{pair} cannot run asleep on {scenario.machine}, which has no sleep state")
+    if scenario.state is None or scenario.state not in states:
+        raise Refused(f"{pair} makes sense only {' or '.join(states) or 'in different states'}")
+    if not scenario.bare_metal and scenario.memory < stack.min_memory:
+        raise Refused(f"memory: {scenario.defence} needs {format_size(stack.min_memory)} or more")
+    try:
+        looks = states_at_looks(stack.script(scenario, scenario.state))
+        trials = tuple(_Trials(scenario, stack, attack, settings, looks).all())
+    except InputError as error:
+        raise Refused(f"{pair} makes no sense: {error}") from error
+    if lacking := set(attack.facts) - stack.facts:
+        raise Refused(f"{pair} makes no sense: no {min(lacking)} is known for this defence")
+    if not trials:
+        raise Refused(f"{pair} makes no sense while {scenario.state}: {attack.needs}")
+    return Plan(scenario, attack, new_stack, looks, trials)
+
+
+@dataclass(frozen=True)
+class _Trials:
+    """Gathers the claims of a stack's parts, and finds each its control."""
+
+    scenario: Scenario
+    stack: Stack
+    attack: Attack
+    settings: Mapping[str, Settings]
+    looks: Mapping[str, State]
+
+    def all(self) -> Iterator[Trial]:
+        claims = self._claims()
+        for (name, look), (part, claim) in claims.items():
+            subject = self._sight(self.scenario, claim, look, "defended")
+            earlier = None if claim.mutant else self._control_look(claims, name, look)
+            if earlier:
+                mutant = {k: v for k, v in self.scenario.settings.items() if k == MUTANT}
+                whole = self._changed(self.scenario.defence, mutant)
+                control: Sight | None = self._sight(whole, claim, earlier, "control")
+            else:
+                control = self._control(part, claim, look)
+            if isinstance(claim, Claim) and self.attack.obstacle(self.looks[look]):
+                claim = replace(claim, expected="protected")
+            yield Trial(replace(claim, look=look), subject, control, earlier)
+
+    def _claims(self) -> dict[tuple[str, str], tuple[str, Claim | CheckClaim]]:
+        """By name and look, each with its part. A claim of protection beats another part's."""
+        merged: dict[tuple[str, str], tuple[str, Claim | CheckClaim]] = {}
+        for part, driver in self.stack.parts.items():
+            for claim in driver.claims(self.scenario, self.attack):
+                if isinstance(claim, CheckClaim) and claim.name not in (WIPED, *self.attack.checks):
+                    continue
+                key = claim.name, claim.look or list(self.looks)[-1]
+                if key[1] not in self.looks:
+                    raise InputError(unknown("look", key[1], self.looks))
+                if self.looks[key[1]] not in self.attack.states:
+                    raise InputError(f"the machine is {self.looks[key[1]]} at the look {key[1]!r}")
+                if key not in merged or merged[key][1].expected in ("leaked", False):
+                    merged[key] = part, claim
+        order = list(self.looks)
+        return dict(sorted(merged.items(), key=lambda item: order.index(item[0][1])))
+
+    @staticmethod
+    def _control_look(
+        claims: Mapping[tuple[str, str], tuple[str, Claim | CheckClaim]], name: str, look: str
+    ) -> str | None:
+        """The latest look so far that should leak a secret which is then protected."""
+        history = {at: claim.expected for (n, at), (_, claim) in claims.items() if n == name}
+        order = list(history)
+        now = order.index(look)
+        if "protected" not in (history[at] for at in order[now:]):
+            return None
+        return next((at for at in order[now::-1] if history[at] == "leaked"), None)
+
+    def _control(self, part: str, claim: Claim | CheckClaim, look: str) -> Sight | None:
+        """A part's control boots alone, since another part could hide what it leaks."""
+        if claim.mutant:
+            broken = self._changed(part, {MUTANT: claim.mutant})
+            return self._sight(broken, claim, claim.look, f"mutant-{claim.mutant}")
+        if isinstance(claim, CheckClaim):
+            return None
+        if off := self.stack.parts[part].off:
+            return self._sight(self._changed(part, off), claim, claim.look, "control")
+        # The same boot as in a run of `none`, so that the two can share it.
+        plain = self._changed(OFF, {}).model_copy(update={"state": self.looks[look]})
+        return self._sight(plain, claim, None, "control")
+
+    def _changed(self, defence: str, extra: Mapping[str, Value]) -> Scenario:
+        """A control's scenario, with the settings of those parts that it keeps."""
+        owners = {part: self.settings[part] for part in split(defence) if part in self.settings}
+        settings = flatten(owners | {self.scenario.attack: self.attack.for_controls()})
+        changes = {"defence": defence, "settings": settings | dict(extra)}
+        return self.scenario.model_copy(update=changes)
+
+    def _sight(
+        self, scenario: Scenario, claim: Claim | CheckClaim, look: str | None, role: str
+    ) -> Sight:
+        early = None if look == list(self.looks)[-1] else look
+        if isinstance(claim, CheckClaim) and claim.name != WIPED:
+            return Sight(Boot(scenario=scenario, until=early, check=claim.name), None, role)
+        until = None if self.attack.repeats else early
+        recover = not (self.attack.disturbs or until or role.startswith(MUTANT))
+        boot = Boot(scenario=scenario, until=until, capture=True, recover=recover)
+        return Sight(boot, look, role)

@@ -1,0 +1,69 @@
+"""A replay: the same scenario run again, and what differs."""
+
+from importlib.metadata import distributions
+from pathlib import Path
+
+from coldbench.errors import InputError
+from coldbench.records.boot import Stored
+from coldbench.records.run import Run, Status, folder_of, load_run, titled
+from coldbench.runner import inputs
+from coldbench.runner.run import run_scenario
+from coldbench.runner.versions import PLUG_IN
+
+
+class Difference(Stored):
+    name: str
+    recorded: str | bool | None
+    now: str | bool | None
+
+
+class Replay(Run):
+    """The new run. Its status is `unexpected` too if a verdict is not the recorded one."""
+
+    replay_of: str
+    same_verdicts: bool
+    verdicts_differ: list[Difference]
+    versions_differ: list[Difference]
+
+
+def replay(
+    directory: str | Path, *, out: str | Path | None = None, keep_images: bool = False
+) -> Replay:
+    """Run again what is recorded in `directory`, which is only read, and compare."""
+    old = load_run(directory)
+    for package in (n.removeprefix(PLUG_IN) for n in old.versions if n.startswith(PLUG_IN)):
+        if not any(distributions(name=package)):
+            raise InputError(f"this run needs the plug-in {package!r}, which is not installed")
+    scenario = inputs.received(old.scenario, folder_of(directory))
+    return compare(old, run_scenario(scenario, out=out, keep_images=keep_images), str(directory))
+
+
+def compare(old: Run, new: Run, source: str) -> Replay:
+    verdicts = differences(_verdicts(old), _verdicts(new))
+    # A run that broke has no verdicts to disagree with.
+    changed = [each for each in verdicts if each.recorded is not None and new.status != "invalid"]
+    reasons = [f"{each.name}: recorded as {each.recorded}, now {each.now}" for each in changed]
+    status: Status = "unexpected" if changed else new.status
+    return Replay(
+        **dict(new.model_copy(update={"status": status, "reasons": new.reasons + reasons})),
+        replay_of=source,
+        same_verdicts=not verdicts,
+        verdicts_differ=verdicts,
+        versions_differ=differences(dict(old.versions), dict(new.versions)),
+    )
+
+
+Values = dict[str, str | bool | None]
+
+
+def _verdicts(run: Run) -> Values:
+    secrets: Values = {title: each.verdict for title, each in titled(run.secrets).items()}
+    return secrets | {title: check.held for title, check in titled(run.checks).items()}
+
+
+def differences(old: Values, new: Values) -> list[Difference]:
+    return [
+        Difference(name=name, recorded=old.get(name), now=new.get(name))
+        for name in old | new
+        if old.get(name) != new.get(name)
+    ]

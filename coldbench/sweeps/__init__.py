@@ -1,0 +1,1 @@
+"""Many runs: sweep files, the matrix and its summaries."""

@@ -1,0 +1,1 @@
+"""What a machine boots, and what its owner does with it. Nothing here knows a defence."""

@@ -1,0 +1,1 @@
+"""Building our C and assembly, reading the results, and preparing a host."""

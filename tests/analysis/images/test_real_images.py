@@ -1,0 +1,66 @@
+"""Files that real programs wrote."""
+
+import re
+import subprocess
+
+import pytest
+
+from coldbench.analysis.keys.expansion import schedule
+from coldbench.analysis.scan import scan
+from coldbench.emu.qemu.build import BINARY, qemu
+from coldbench.emu.seabios.build import BIOS, seabios
+
+pytestmark = pytest.mark.guest
+
+GIB = 1 << 30
+MIGRATE = 'migrate "exec:cat >{}"'
+
+
+def saved_by_qemu(ram, commands):
+    """Have a paused machine, whose RAM is this file, run each command on a file of its name."""
+    folder, size = ram.parent, ram.stat().st_size
+    arguments = [qemu() / BINARY, "-M", "q35,sata=off,smbus=off,memory-backend=ram", "-nodefaults"]
+    arguments += ["-object", f"memory-backend-file,id=ram,size={size},mem-path={ram.name}"]
+    arguments += ["-L", qemu(), "-bios", seabios() / BIOS, "-S", "-display", "none"]
+    arguments += ["-monitor", "stdio"]
+    script = "".join(command.format(name) + "\n" for name, command in commands.items()) + "quit\n"
+    subprocess.run(arguments, input=script.encode(), cwd=folder, check=True, timeout=300)
+    return {name: scan(folder / name) for name in commands}
+
+
+def test_each_of_qemus_dumps_gives_the_keys_at_their_addresses(make_image, rng):
+    keys = {0x1FF1: rng.randbytes(16), 0x1FF_FF10: rng.randbytes(32)}
+    commands = {
+        "elf": "dump-guest-memory {}",
+        "kdump": "dump-guest-memory -z -R {}",
+        "kdump.flattened": "dump-guest-memory -z {}",
+        "qemu-migration": MIGRATE,
+    }
+    ram = make_image(parts={address: schedule(key) for address, key in keys.items()})
+    for name, result in saved_by_qemu(ram, commands).items():
+        assert [result.image_format, *result.wrappers] == name.split(".")
+        assert ({key.address: key.value for key in result.keys}, result.incomplete) == (keys, None)
+
+
+@pytest.mark.long
+def test_qemus_migration_stream_gives_true_addresses_after_the_pci_hole(make_image, rng):
+    key = rng.randbytes(16)
+    parts = dict.fromkeys((2 * GIB - 176, 2 * GIB + 0x123), schedule(key))
+    result = saved_by_qemu(make_image(parts=parts, size=2816 << 20), {"stream": MIGRATE})["stream"]
+    assert [found.address for found in result.keys] == [2 * GIB - 176, 4 * GIB + 0x123]
+
+
+def test_every_key_that_the_stock_tools_find_in_a_guest_is_found(hypnoguard_run):
+    image = hypnoguard_run.control_image
+    keys = scan(image).keys
+    aes = subprocess.check_output(["aeskeyfind", "-q", image], text=True).split()
+    assert hypnoguard_run.secret("disk-key")[:32].hex() in aes
+    assert set(aes) <= {key.value.hex() for key in keys}
+    rsa = re.findall(rb"PRIVATE KEY AT (\w+)", subprocess.check_output(["rsakeyfind", image]))
+    assert rsa
+    assert {int(at, 16) for at in rsa} <= {key.address for key in keys if key.kind == "rsa"}
+
+
+def test_the_disk_key_is_offered_as_an_xts_key(hypnoguard_run):
+    pairs = scan(hypnoguard_run.control_image).xts_pairs
+    assert any(hypnoguard_run.secret("disk-key") in pair.candidates for pair in pairs)

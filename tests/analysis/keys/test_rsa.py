@@ -1,0 +1,93 @@
+import re
+import subprocess
+
+import pytest
+from cryptography.hazmat.primitives.asymmetric import ec, rsa
+from cryptography.hazmat.primitives.serialization import (
+    Encoding,
+    NoEncryption,
+    PrivateFormat,
+    PublicFormat,
+)
+
+from coldbench.analysis.findings import Key
+from coldbench.analysis.images.chunks import CHUNK_SIZE
+from coldbench.analysis.keys.rsa import read_modulus
+from coldbench.analysis.scan import scan
+from coldbench.errors import InputError
+
+
+@pytest.fixture(scope="module")
+def key():
+    return rsa.generate_private_key(65537, 2048)
+
+
+def der(key, form=PrivateFormat.TraditionalOpenSSL):
+    return key.private_bytes(Encoding.DER, form, NoEncryption())
+
+
+def test_a_key_in_der_is_found_once_wherever_it_lies(make_image, key, instructions):
+    addresses = [0, 5001, CHUNK_SIZE - 3, 2 * CHUNK_SIZE - 600]
+    image = make_image(parts=dict.fromkeys(addresses, der(key)))
+    assert list(scan(image, instructions=instructions).keys) == [
+        Key("rsa", der(key).hex(), address, "der") for address in addresses
+    ]
+
+
+def test_a_key_inside_pkcs8_is_found_once(make_image, key):
+    assert [k.value for k in scan(make_image(der(key, PrivateFormat.PKCS8))).keys] == [der(key)]
+
+
+def test_a_damaged_key_is_only_a_candidate(make_image, key, flip):
+    assert [k.certain for k in scan(make_image(flip(der(key), [8 * 600]))).keys] == [False]
+
+
+@pytest.mark.parametrize("kept", [40, 300, 1000])
+def test_a_key_that_goes_on_in_another_page_is_a_candidate(make_image, key, rng, kept):
+    image = make_image(rng.randbytes(8192), {4096 - kept: der(key)[:kept]})
+    assert [(k.address, k.certain) for k in scan(image).keys] == [(4096 - kept, False)]
+
+
+def test_a_public_key_is_no_finding(make_image, key):
+    public = key.public_key().public_bytes(Encoding.DER, PublicFormat.PKCS1)
+    assert scan(make_image(public), moduli=[key.public_key().public_numbers().n]).keys == ()
+
+
+def test_the_key_that_rsakeyfind_finds_is_found(make_image, key, rng):
+    image = make_image(rng.randbytes(20_000), {0x1234: der(key)})
+    theirs = subprocess.check_output(["rsakeyfind", image], text=True)
+    addresses = [int(at, 16) for at in re.findall(r"PRIVATE KEY AT (\w+)", theirs)]
+    assert addresses == [found.address for found in scan(image).keys] == [0x1234]
+
+
+@pytest.mark.parametrize("bits", [1024, 1032, 1100, 2048])
+def test_a_prime_is_found_from_the_public_key_in_either_byte_order(make_image, rng, bits):
+    numbers = rsa.generate_private_key(65537, bits).private_numbers()
+    p, q = (prime.to_bytes((bits + 15) // 16) for prime in (numbers.p, numbers.q))
+    image = make_image(rng.randbytes(30_000), {0: p, 7003: q[::-1], 30_000: p[::-1]})
+    assert scan(image, moduli=[numbers.public_numbers.n]).keys == (
+        Key("rsa", p.hex(), 0, "prime big-endian"),
+        Key("rsa", q.hex(), 7003, "prime little-endian"),
+        Key("rsa", p.hex(), 30_000, "prime little-endian"),
+    )
+
+
+def test_a_public_key_is_read_as_it_is_saved(make_image, key):
+    public = key.public_key()
+    pem = public.public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo)
+    files = [
+        pem,
+        pem.decode().replace("\n", "\r\n").encode("utf-8-sig"),
+        pem.decode().encode("utf-16"),
+        public.public_bytes(Encoding.DER, PublicFormat.PKCS1),
+        public.public_bytes(Encoding.OpenSSH, PublicFormat.OpenSSH) + b" me@here\n",
+    ]
+    assert {read_modulus(make_image(file)) for file in files} == {public.public_numbers().n}
+
+
+def test_another_kind_of_key_is_refused(make_image):
+    public = ec.generate_private_key(ec.SECP256R1()).public_key()
+    with pytest.raises(InputError, match="no RSA public key"):
+        read_modulus(
+            make_image(public.public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo))
+        )
