@@ -1,4 +1,4 @@
-"""The rules in docs/architecture.md on which part may use which, and the manual's links."""
+"""Which part may use which, as docs/internals/architecture.md says; and the manual's links."""
 
 import ast
 import re

@@ -189,6 +189,6 @@ def test_the_demo_attacks_hypnoguard_and_ends_with_a_report(user):
 
 
 @pytest.mark.guest
-@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/guide/tutorial.md"])
 def test_the_page_can_be_followed(user, page):
     assert user.follow((ROOT / page).read_text()) > 0

@@ -40,7 +40,10 @@ def prove_routine(
     rules: Sequence[str] = spec.FLOW_RULES,
     timeout: float = TIMEOUT,
 ) -> Proofs:
-    """Follow secrets through one function of an ELF file. docs/proofs.md lists the arguments."""
+    """Follow secrets through one function of an ELF file.
+
+    docs/assurance/proofs.md lists the arguments.
+    """
     check_setup(timeout)
     from coldbench.analysis.prove.checker import check
 
