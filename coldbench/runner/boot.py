@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -96,6 +97,9 @@ def _perform(boot: Boot, directory: Path, stage: _Stages, keep: bool) -> dict[st
                     _screenshot(victim)
                 seen[-1].checks[RECOVERED] = unlocked and victim.intact()
 
+    # A driver may give a secret a new value, but the one that an earlier look saw still counts.
+    for before, after in pairwise(seen):
+        after.secrets += [secret for secret in before.secrets if secret not in after.secrets]
     *earlier, final = (_study(each, plan, victim, stage, keep) for each in seen)
     return shown | dict(final) | {"earlier_looks": earlier}
 
@@ -117,7 +121,13 @@ def _set_aside(seen: _Seen, folder: Path) -> None:
     """Move a look's images out of the way of the next look's."""
     assert seen.capture
     folder.mkdir()
-    images = [replace(i, path=i.path.rename(folder / i.path.name)) for i in seen.capture.images]
+    moved: dict[Path, Path] = {}
+    for number, path in enumerate(dict.fromkeys(image.path for image in seen.capture.images)):
+        place = folder / path.name
+        while place.exists():  # Images from two folders can share a name.
+            place = place.with_name(f"{number}-{place.name}")
+        moved[path] = path.rename(place)
+    images = (replace(image, path=moved[image.path]) for image in seen.capture.images)
     seen.capture = replace(seen.capture, images=tuple(images))
 
 

@@ -1,13 +1,15 @@
 """Many looks in one boot, on a toy program that loads a token and later wipes it."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 import coldbench
-from coldbench.attacks.base import ATTACKS
+from coldbench.attacks.base import ATTACKS, Capture
 from coldbench.attacks.cold_boot import ColdBoot
 from coldbench.records.text import describe
+from coldbench.secrets import Secret
 from coldbench.testing import assert_leaked, assert_protected
 
 pytestmark = pytest.mark.usefixtures("toys")
@@ -20,6 +22,17 @@ class Smash(ColdBoot):
         capture = super().capture(target)
         target.ram[:] = bytes(len(target.ram))
         return capture
+
+
+class Twice(ColdBoot):
+    """Its two images have one file name, and only the first holds anything."""
+
+    def capture(self, target):
+        (target.directory / "blank").mkdir(exist_ok=True)
+        ram = super().capture(target).images[0]
+        blank = replace(ram, name="blank", path=target.directory / "blank" / ram.path.name)
+        blank.path.write_bytes(bytes(len(target.ram)))
+        return Capture((ram, blank))
 
 
 def run(attack="cold-boot", **options):
@@ -83,3 +96,19 @@ def test_a_replay_compares_each_look():
     assert coldbench.replay("first").reasons == [
         "token at loaded: recorded as protected, now leaked"
     ]
+
+
+def test_no_image_of_an_earlier_look_replaces_another_with_its_file_name(register):
+    register(ATTACKS, "twice", f"{__name__}:Twice")
+    assert verdicts(run("twice")) == [("loaded", "leaked"), ("locked", "protected")]
+
+
+def test_a_value_seen_at_an_earlier_look_is_sought_though_the_driver_now_gives_another(
+    monkeypatch, toy_classes
+):
+    def secrets(victim):
+        purpose = "token" if victim.script else "the next token"
+        return [Secret(victim.scenario.random_bytes(purpose, 32), "token")]
+
+    monkeypatch.setattr(toy_classes["victim"], "secrets", secrets)
+    assert verdicts(run(settings={"keeps": True})) == [("loaded", "leaked"), ("locked", "leaked")]
