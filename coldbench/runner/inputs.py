@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from coldbench.defences.files.driver import load_defence
-from coldbench.defences.lookup import find_defences, is_file, split
+from coldbench.defences.lookup import is_file, split
 from coldbench.errors import InputError
 from coldbench.scenario import Scenario
 
@@ -24,14 +24,19 @@ def copied(scenario: Scenario, directory: Path) -> Scenario:
 
     The files keep their places relative to one another. Links are followed.
     """
-    drivers = {n: driver for n, driver in find_defences(scenario.defence).items() if is_file(n)}
+    drivers = {name: load_defence(Path(name)) for name in split(scenario.defence) if is_file(name)}
     files = {file for driver in drivers.values() for file in driver.files}
-    top = os.path.commonpath([file.parent for file in files]) if files else ""
-    places = {file: directory.resolve() / FOLDER / file.relative_to(top) for file in files}
+    tops = [folder for driver in drivers.values() for folder in driver.tops]
+    top = os.path.commonpath([*tops, *(file.parent for file in files)]) if files else ""
+    folder = directory.resolve() / FOLDER
+    places = {file: folder / file.relative_to(top) for file in files}
     for file, place in places.items():
         place.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(file, place)
-    return _with_paths(scenario, lambda name: places[drivers[name].files[0]])
+    copy = _with_paths(scenario, lambda name: places[drivers[name].files[0]])
+    for part in filter(is_file, split(copy.defence)):
+        load_defence(Path(part), within=folder)  # From its new place it must name only copies.
+    return copy
 
 
 def recorded(scenario: Scenario, directory: Path) -> Scenario:

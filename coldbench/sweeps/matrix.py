@@ -162,7 +162,7 @@ def _boot_results(
         if stored := _stored_result(folder):
             yield boot, stored
         else:
-            shutil.rmtree(folder, ignore_errors=True)  # An old TPM's state must not be reused.
+            _remove(folder)  # An old TPM's state must not be reused.
             jobs[folder.name] = Job.of(boot, folder)
     with closing(pool.run_jobs(jobs, hosts)) as results:
         for job, shown in results:
@@ -204,8 +204,15 @@ def _own_directory(out: str | Path | None) -> Iterator[Path]:
 
 def _emptied(directory: Path, name: str) -> Path:
     """A place inside the matrix's folder, with nothing left there of an earlier try."""
-    shutil.rmtree(place := below(directory, name), ignore_errors=True)
+    _remove(place := below(directory, name))
     return place
+
+
+def _remove(folder: Path) -> None:
+    """What stayed behind, such as a link in a read-only folder, would be written through."""
+    shutil.rmtree(folder, ignore_errors=True)
+    if folder.exists():
+        raise InputError(f"cannot remove {folder}, which an earlier try left; remove it by hand")
 
 
 def _boot_name(boot: Boot, directory: Path) -> str:

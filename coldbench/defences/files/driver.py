@@ -8,7 +8,7 @@ from typing import ClassVar
 
 from coldbench.attacks.base import Ability, Attack, State
 from coldbench.config import tomlfile
-from coldbench.defences.base import CheckClaim, Claim, Defence, standard_claims
+from coldbench.defences.base import CheckClaim, Claim, standard_claims
 from coldbench.defences.files.tables import CommandTable, DefenceFile, FileTable, ModuleTable
 from coldbench.defences.linux import LinuxDefence
 from coldbench.defences.victim import LinuxVictim
@@ -27,6 +27,8 @@ class FileDefence(LinuxDefence):
     """`load_defence` makes a subclass for each file."""
 
     described: ClassVar[DefenceFile]
+    tops: ClassVar[tuple[Path, ...]]
+    """The folders to which its paths climb with `..`. A copy must keep them, to mean the same."""
 
     def claims(self, scenario: Scenario, attack: Attack) -> list[Claim | CheckClaim]:
         """Whatever the file does not claim to protect is expected to leak."""
@@ -88,14 +90,15 @@ class FileDefence(LinuxDefence):
             raise type(error)(f"{self.files[0]}: {key}: {error}") from error
 
 
-def load_defence(path: Path, *, within: Path | None = None) -> type[Defence]:
+def load_defence(path: Path, *, within: Path | None = None) -> type[FileDefence]:
     """Read and check a defence file, and return its driver. Nothing is built.
 
     With `within`, refuse it unless it and all that it names lie in that folder.
     """
     if within and not lies_in(within, path):
         raise InputError(f"{path} lies outside {within}")
-    file = tomlfile.load(path, DefenceFile, within=within)
+    climbed: set[Path] = set()
+    file = tomlfile.load(path, DefenceFile, within=within, climbed=climbed)
     every_state: list[State] = [claim.state for claim in file.claims] + ["asleep", "awake"]
 
     class Described(FileDefence):
@@ -103,10 +106,12 @@ def load_defence(path: Path, *, within: Path | None = None) -> type[Defence]:
         summary = file.summary
         layer = file.layer
         takes = tuple(file.takes)
+        tops = tuple(sorted(climbed))
         states = tuple(dict.fromkeys(every_state))
         files = tuple(dict.fromkeys([path.resolve(), *_named_files(file)]))
 
-    if within and (strays := [each for each in Described.files if not lies_in(within, each)]):
+    reached = (*Described.files, *Described.tops)
+    if within and (strays := [each for each in reached if not lies_in(within, each)]):
         raise InputError(f"{path}: {strays[0]} leads outside {within}")
     return Described
 

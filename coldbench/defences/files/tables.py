@@ -38,6 +38,8 @@ def _host_path(value: Path, info: ValidationInfo) -> Path:
     path = Path(os.path.normpath(info.context["folder"] / value))
     if (within := info.context.get("within")) and not lies_in(within, path):
         raise ValueError(f"{value} leads outside {within}")
+    climbs = Path(os.path.normpath(value)).parts.count("..")
+    info.context["climbed"].add(Path(os.path.normpath(info.context["folder"] / ("../" * climbs))))
     if not path.exists():
         beside = sorted(p.name for p in path.parent.iterdir()) if path.parent.is_dir() else []
         raise ValueError(f"{value} does not exist: {unknown('file', path.name, beside[:50])}")

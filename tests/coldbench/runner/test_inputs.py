@@ -169,3 +169,37 @@ def test_nothing_is_written_through_a_link_in_a_received_folder(toys, link):
     except InputError as error:
         assert "is a link" in str(error)
     assert {file.name: file.read_text() for file in outside.iterdir()} == {"file": "untouched"}
+
+
+def test_a_path_that_climbs_and_comes_back_names_no_host_file_from_the_copy(here, monkeypatch):
+    Path("a/b").mkdir(parents=True)
+    Path("a/b/note").write_text("not for others")
+    receive("a/b/a.toml")
+    Path("sent/a/b").mkdir(parents=True)
+    Path("sent/a/b/a.toml").write_text(WITH_NOTE.replace('"note', '"../../a/b/note'))
+    Path("sent/a/b/note").write_text("as sent")
+    read = set()
+
+    def boot(job, report, cancelled):
+        for driver in find_defences(job.boot.scenario.defence).values():
+            read.update((file, file.read_text()) for file in driver.files[1:])
+        return BootResult(error="no emulator")
+
+    monkeypatch.setattr(worker, "_supervise", boot)
+    coldbench.replay("sent", out="out")
+    assert read == {(here / "out/defence/a/b/note", "as sent")}
+
+
+def test_a_matrix_writes_nothing_into_a_folder_that_it_cannot_empty(toys, monkeypatch):
+    Path("sweep.toml").write_text('defences = "none"\nattacks = "cold-boot"\nstates = "awake"')
+    coldbench.matrix("sweep.toml", out="out")
+    (boot,) = Path("out/boots").iterdir()
+    shutil.rmtree("out/runs")
+    (boot / "result.json").unlink()
+    Path("private").write_text("untouched")
+    (boot / "ram.raw").symlink_to(Path("private").resolve())
+    # This is all that it does to a read-only folder, for any user but root.
+    monkeypatch.setattr(shutil, "rmtree", lambda folder, ignore_errors: None)
+    with pytest.raises(InputError, match="cannot remove"):
+        coldbench.matrix("sweep.toml", out="out")
+    assert Path("private").read_text() == "untouched"
