@@ -1,14 +1,15 @@
 """All that a package needs to add a defence or an attack. See docs/guide/plug-ins.md."""
 
 from coldbench.analysis.known.secret import Secret
-from coldbench.attacks.base import Ability, Attack, Capture, Exposure, Target
+from coldbench.attacks.base import Ability, Attack, Capture, Exposure, State, Target
 from coldbench.config.settings import Settings, Size
 from coldbench.defences.base import WIPED, CheckClaim, Claim, Claims, Defence, standard_claims
 from coldbench.defences.files.driver import load_defence
 from coldbench.defences.linux import VOLUME_KEY, LinuxDefence, LinuxVictim
-from coldbench.emu.guest import GuestFile, GuestSpec, Module, build_module
+from coldbench.emu.guest import MOUNT_POINT, GuestFile, GuestSpec, Module, build_module
 from coldbench.emu.machine import MachineConfig
 from coldbench.emu.memory import MemoryImage, Range, Region
+from coldbench.errors import BrokenError, InputError
 from coldbench.scenario import Scenario
 from coldbench.secrets import BITS_PER_CHARACTER, STANDARD, typed_password
 from coldbench.systems.steps import Command, Do, Look, Script, Sleep, Step, Unlock, Wake
@@ -16,11 +17,13 @@ from coldbench.systems.victim import Victim
 
 __all__ = [
     "BITS_PER_CHARACTER",
+    "MOUNT_POINT",
     "STANDARD",
     "VOLUME_KEY",
     "WIPED",
     "Ability",
     "Attack",
+    "BrokenError",
     "Capture",
     "CheckClaim",
     "Claim",
@@ -31,6 +34,7 @@ __all__ = [
     "Exposure",
     "GuestFile",
     "GuestSpec",
+    "InputError",
     "LinuxDefence",
     "LinuxVictim",
     "Look",
@@ -45,6 +49,7 @@ __all__ = [
     "Settings",
     "Size",
     "Sleep",
+    "State",
     "Step",
     "Target",
     "Unlock",

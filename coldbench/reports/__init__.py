@@ -1,7 +1,8 @@
 """Charts and tables from stored results. It needs the `report` extra.
 
 `load` reads a result set. The other functions turn one into charts or tables, and give none if the
-set has nothing for them.
+set has nothing for them. A plug-in's `Paper` is made of `PaperClaim`s, each with a judge such as
+`verdicts`.
 """
 
 from collections.abc import Iterable
@@ -11,6 +12,8 @@ from coldbench.errors import BrokenError
 try:
     from coldbench.reports.blocks import Block, Chart, Table
     from coldbench.reports.changes import compare
+    from coldbench.reports.claims import Claim as PaperClaim
+    from coldbench.reports.claims import Paper, measured, not_measurable, verdicts
     from coldbench.reports.decay import decayed_runs, fading, recovery
     from coldbench.reports.lifetime import lifetimes
     from coldbench.reports.maps import memory_map, memory_maps
@@ -26,6 +29,8 @@ except ModuleNotFoundError as error:
 
 __all__ = [
     "Chart",
+    "Paper",
+    "PaperClaim",
     "Results",
     "Table",
     "benchmarks",
@@ -40,14 +45,17 @@ __all__ = [
     "lifetimes",
     "load",
     "matches",
+    "measured",
     "memory_map",
     "memory_maps",
+    "not_measurable",
     "paper_tables",
     "recovery",
     "scaling",
     "scanner",
     "show",
     "stored_or_sampled",
+    "verdicts",
 ]
 
 

@@ -33,7 +33,10 @@ def replay(
     old = load_run(directory)
     for package in (n.removeprefix(PLUG_IN) for n in old.versions if n.startswith(PLUG_IN)):
         if not any(distributions(name=package)):
-            raise InputError(f"this run needs the plug-in {package!r}, which is not installed")
+            version = old.versions[PLUG_IN + package].partition(",")[0]
+            raise InputError(
+                f"this run used a plug-in; install the package {package!r}, version {version}"
+            )
     scenario = inputs.received(old.scenario, folder_of(directory))
     return compare(old, run_scenario(scenario, out=out, keep_images=keep_images), str(directory))
 
