@@ -1,0 +1,1 @@
+"""A worked example of a coldbench plug-in. See docs/guide/plug-ins.md."""
