@@ -40,7 +40,7 @@ class Boot(BaseModel):
     until: str | None = None
     """Stop at this look. By default all steps are taken."""
     capture: bool = False
-    """Take the attack's capture, and search it: at each look with a claim, if the attack repeats."""
+    """Take the attack's capture and search it: at each look with a claim, if the attack repeats."""
     check: str | None = None
     """At the end, let the attack try to break this check."""
     recover: bool = False
