@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from coldbench import progress
 from coldbench.analysis import native
-from coldbench.analysis.findings import Key, ScanResult
+from coldbench.analysis.findings import Key, ScanResult, SecretFinding
 from coldbench.analysis.images.chunks import Chunk, map_chunks
 from coldbench.analysis.images.entropy import EntropyMap
 from coldbench.analysis.images.image import open_image
@@ -81,7 +81,7 @@ def scan(
     def search(chunk: Chunk) -> tuple[int, list[Key], list[Hit], list[tuple[int, float]]]:
         if chunk.is_blank(filters):
             return chunk.address, [], [], []
-        keys = find_schedules(chunk, filters) + find_der(chunk, filters)
+        keys = _keys_in(chunk, filters)
         keys += [key for factor in factors for key in factor.find(chunk)]
         return chunk.address, keys, known.find(chunk), entropy.measure(chunk) if entropy else []
 
@@ -120,6 +120,40 @@ def scan(
             wrappers=tuple(image.wrappers),
             decay_coverage=round(rebuilt.coverage, 3) if rebuilt else None,
         )
+
+
+class Searcher:
+    """Searches many small sets of memory for the same secrets, with an index that is made once.
+
+    It finds the same leaks as `scan`, but does not look for matches too short to be one.
+    """
+
+    def __init__(self, secrets: Sequence[Secret]) -> None:
+        self._filters = _filters(None)
+        self._known = KnownSearch(secrets, self._filters)
+
+    def search(
+        self, pieces: Iterable[Piece], *, threads: int | None = None
+    ) -> tuple[SecretFinding, ...]:
+        """A finding for each secret, in order. The pieces ascend, and need not be neighbours."""
+
+        def search(chunk: Chunk) -> tuple[int, list[Key], list[Hit]]:
+            if chunk.is_blank(self._filters):
+                return chunk.owned, [], []
+            return chunk.owned, _keys_in(chunk, self._filters), self._known.find(chunk)
+
+        self._known.reset()
+        overlap = max(der.MAX_SIZE, self._known.overlap)
+        size, keys = 0, []
+        for owned, found, hits in map_chunks(pieces, search, overlap=overlap, threads=threads):
+            size += owned
+            keys += found
+            self._known.add(hits)
+        return self._known.finish(keys, size)
+
+
+def _keys_in(chunk: Chunk, filters: int) -> list[Key]:
+    return find_schedules(chunk, filters) + find_der(chunk, filters)
 
 
 def _filters(instructions: str | None) -> int:

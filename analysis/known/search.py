@@ -32,7 +32,7 @@ class KnownSearch:
         if sum(len(secret.value) for secret in secrets) > MAX_TOTAL_SIZE:
             raise InputError(f"one search takes secrets of {MAX_TOTAL_SIZE} bytes in all, at most")
         self._filters = filters
-        self._evidence = [Evidence(secret) for secret in secrets]
+        self._secrets = secrets
         self._patterns = [
             Pattern(number, form, secret.weak)
             for number, secret in enumerate(secrets)
@@ -40,8 +40,14 @@ class KnownSearch:
         ]
         self._floors = (ctypes.c_float * len(secrets))()
         self._index = Index(self._patterns, self._floors, SEED_SIZE, STRIDE) if secrets else None
-        self._head: list[Piece] = []
         self.overlap = max((len(pattern.form.data) for pattern in self._patterns), default=0)
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget what was found, for another search with the same index."""
+        self._evidence = [Evidence(secret) for secret in self._secrets]
+        self._floors[:] = [0] * len(self._secrets)
+        self._head: list[Piece] = []
 
     def watch(self, pieces: Iterable[Piece]) -> Iterator[Piece]:
         room = HEAD_SIZE
@@ -61,7 +67,7 @@ class KnownSearch:
             self._floors[hit.pattern.secret] = evidence.longest_bits
 
     def finish(self, keys: Sequence[Key], image_size: int) -> tuple[SecretFinding, ...]:
-        for size in range(SEED_SIZE, 0, -1):
+        for size in range(SEED_SIZE, 0, -1) if self._head else ():
             self._seek_shorter(size)
         by_value = defaultdict(list)
         for key in keys:

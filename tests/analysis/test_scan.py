@@ -1,6 +1,7 @@
 """The command, and what a scan gives beside its findings."""
 
 import gzip
+import random
 import subprocess
 import sys
 
@@ -8,8 +9,10 @@ import pytest
 import pyzstd
 
 from coldbench.analysis.images.image import open_image
+from coldbench.analysis.images.stream import Piece
 from coldbench.analysis.keys.expansion import schedule
-from coldbench.analysis.scan import scan
+from coldbench.analysis.known.secret import Secret
+from coldbench.analysis.scan import Searcher, scan
 
 MIB = 1 << 20
 
@@ -131,3 +134,14 @@ def test_large_holes_are_skipped_and_small_ones_are_read_in_few_pieces(make_imag
     read = [piece for piece in pieces if not piece.is_hole]
     assert sum(piece.size for piece in read) < 3 * MIB
     assert all(any(p.address <= at and at + 4096 <= p.end for p in read) for at in pages)
+
+
+def test_a_searcher_finds_each_leak_afresh_in_pieces_that_lie_apart():
+    rng = random.Random(1)
+    data, key = rng.randbytes(32), rng.randbytes(16)
+    searcher = Searcher([Secret(data, "data"), Secret(key, "key")])
+    pages = {0x1000: data[5:13], 1 << 40: schedule(key)}
+    pieces = [Piece.of(at, bytes(100) + part + bytes(100)) for at, part in pages.items()]
+    found = searcher.search(pieces)
+    assert [each.copies[0].address for each in found] == [0x1000 + 100, (1 << 40) + 100]
+    assert [each.leaked for each in searcher.search(pieces[1:])] == [False, True]
