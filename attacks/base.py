@@ -36,6 +36,21 @@ class Ability(Flag):
     """Have the memory controller decrypt what it reads."""
 
 
+_ATTACKERS = {
+    "chips": "an attacker at the machine who",
+    "device": "a device that",
+    "reboot": "code after a reset that",
+}
+_DEEDS = {
+    Ability.READ_RAM: "reads RAM",
+    Ability.WRITE_RAM: "changes RAM",
+    Ability.HEAR_BUS: "listens to a bus",
+    Ability.TYPE: "types and cuts the power",
+    Ability.PATCH_CODE: "patches the defence's code",
+    Ability.READ_DECRYPTED: "has the memory controller decrypt it",
+}
+
+
 @dataclass(frozen=True)
 class PowerLoss:
     """What becomes of the RAM image before the attacker can read it."""
@@ -131,7 +146,15 @@ class Attack:
     @property
     def repeats(self) -> bool:
         """Whether it only reads, so that one boot can serve for every look."""
-        return Ability.READ_RAM in self.can and not self.disturbs
+        return Ability.READ_RAM in self.can and not (
+            self.disturbs or Ability.PATCH_CODE in self.can
+        )
+
+    @property
+    def reach(self) -> str:
+        """Whom a verdict of `protected` is against, in words."""
+        deeds = " and ".join(_DEEDS[each] for each in self.can) or "does nothing"
+        return f"{_ATTACKERS[self.route]} only {deeds}"
 
     def guest_spec(self) -> GuestSpec:
         """Return what the attack needs in a Linux guest, such as packages."""
@@ -141,9 +164,22 @@ class Attack:
         """Add what the attack needs to the machine, such as a device or a tap."""
         return config
 
+    def prepare(self, target: Target) -> None:
+        """Do what must come before a capture, while the machine still runs."""
+
     def capture(self, target: Target) -> Capture:
-        """Attack the target. Called at each look at which the defence makes a claim."""
+        """Attack the target. Called at each look at which the defence makes a claim.
+
+        For an attack that reads RAM, an awake machine is paused during this.
+        """
         raise NotImplementedError
+
+    def reaches(self, target: Target, address: int) -> bool:
+        """Whether a strike at this instant would get what the paused machine's RAM holds there.
+
+        What `capture` leaves out or overwrites is taken as out of reach at every instant.
+        """
+        return True
 
     def check(self, name: str, target: Target) -> bool:
         """Try to break the named check, on a boot of its own. Return whether it held."""

@@ -35,6 +35,7 @@ class Dma(Attack):
     can = Ability.READ_RAM
     route = "device"
     checks = (CANNOT_WRITE,)
+    _notes: tuple[str, ...] = ()
 
     def __init__(self, settings: DmaSettings) -> None:
         super().__init__(settings)
@@ -57,12 +58,20 @@ class Dma(Attack):
     def for_controls(self) -> Settings:
         return self.settings.model_copy(update={"iommu": False, "implant": False})
 
+    def prepare(self, target: Target) -> None:
+        self._notes = (_implant(target),) if self.settings.implant else ()
+
+    def reaches(self, target: Target, address: int) -> bool:
+        """The device itself reads each copy, so an IOMMU has its say at every instant."""
+        machine = target.machine
+        got = machine.dma_read(address, 1)
+        return not got.blocked and got.data == machine.read(address, 1)
+
     def capture(self, target: Target) -> Capture:
-        notes = (_implant(target),) if self.settings.implant else ()
         images = [target.machine.dma_dump(target.directory / "ram.raw")]
         if self.settings.c_bit:
             images.append(target.machine.dma_dump(target.directory / "c-bit.raw", c_bit=True))
-        return Capture(tuple(images), notes=notes)
+        return Capture(tuple(images), notes=self._notes)
 
     def check(self, name: str, target: Target) -> bool:
         """Invert a word in every shielded page, and see from the chips' side if any changed."""

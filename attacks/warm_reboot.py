@@ -48,6 +48,9 @@ class WarmReboot(Attack):
     def for_controls(self) -> Settings:
         return self.settings.model_copy(update={"firmware_clears_ram": False})
 
+    def reaches(self, target: Target, address: int) -> bool:
+        return not self.settings.firmware_clears_ram
+
     def emulated(self) -> tuple[str, ...]:
         return ("RAM keeps every bit through the reset: nothing retrains or rescrambles it.",)
 

@@ -29,10 +29,10 @@ if TYPE_CHECKING:
     from coldbench.records.run import Run as Run
     from coldbench.records.run import load_run as load_run
     from coldbench.reports.report import report as report
-    from coldbench.runner.replay import replay as replay
     from coldbench.runner.run import run as run
     from coldbench.sweeps.catalogue import list_all as list_all
     from coldbench.sweeps.matrix import matrix as matrix
+    from coldbench.sweeps.replay import replay as replay
     from coldbench.toolchain.installation import doctor as doctor
     from coldbench.toolchain.installation import setup as setup
 
@@ -56,7 +56,7 @@ _HOMES = {
     "prove": "proofs.shipped",
     "prove_routine": "proofs.routine",
     "rebuild": "analysis.recovery.rebuild",
-    "replay": "runner.replay",
+    "replay": "sweeps.replay",
     "report": "reports.report",
     "run": "runner.run",
     "scan": "analysis.scan",

@@ -26,7 +26,7 @@ def assert_leaked(run: Run, *secrets: str, look: str | None = None) -> None:
 def assert_claims_hold(run: Run) -> None:
     """The run is valid, and every secret and check came out as the defence claims."""
     __tracebackhide__ = True
-    surprises = [describe(each) for each in run.secrets if each.verdict != each.expected]
+    surprises = [describe(each) for each in run.secrets if each.surprises]
     _fail_on(run, [*run.reasons, *surprises])
 
 
@@ -44,7 +44,8 @@ def describe(secret: SecretResult) -> str:
     ]
     if hidden := secret.places[_PLACES_SHOWN:]:
         lines.append(f"  and {len(hidden)} more")
-    return "\n".join([f"{secret.name} leaked{when}:", *lines])
+    rate = f" (instants: {secret.rate})" if secret.rate else ""
+    return "\n".join([f"{secret.name} leaked{when}{rate}:", *lines])
 
 
 def _is_a_control(secret: SecretResult) -> bool:

@@ -13,7 +13,7 @@ from typing import ClassVar, Literal, Self
 
 from coldbench.emu.console import Console
 from coldbench.emu.keyboard import Keymap, chords
-from coldbench.emu.memory import MemoryImage, Range, Stores
+from coldbench.emu.memory import Memory, MemoryImage, Range, Stores
 from coldbench.emu.process import Child
 from coldbench.emu.tpm_tap import TpmTap
 from coldbench.errors import BrokenError, InputError
@@ -163,7 +163,7 @@ class Machine(ABC):
 
     @abstractmethod
     def reset(self) -> None:
-        """Press reset, awake or asleep. RAM keeps its contents unless the firmware clears it."""
+        """Press reset, awake, asleep or paused. RAM is kept unless the firmware clears it."""
 
     @abstractmethod
     def power_off(self) -> None:
@@ -256,6 +256,10 @@ class Machine(ABC):
     @abstractmethod
     def dump(self, directory: Path) -> tuple[MemoryImage, ...]:
         """Save RAM (the first image) and video memory as of one instant, and carry on."""
+
+    @abstractmethod
+    def chips(self) -> tuple[Memory, ...]:
+        """What `dump` would save, uncopied. It is current while the machine stays paused."""
 
     @property
     def tpm_tap(self) -> TpmTap:

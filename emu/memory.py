@@ -127,13 +127,14 @@ class Memory:
             image.truncate(self.ranges[-1].end)
             for span in self.ranges:
                 base = self._offset(span.start, span.size)
-                for offset, end in self._touched(base, base + span.size):
+                for offset, end in self.touched(base, base + span.size):
                     image.seek(span.start + offset - base)
                     while offset < end:
                         offset += os.sendfile(image.fileno(), self.fd, offset, end - offset)
         return MemoryImage(self.name, path, self.ranges)
 
-    def _touched(self, offset: int, end: int) -> Iterator[Range]:
+    def touched(self, offset: int, end: int) -> Iterator[Range]:
+        """The parts of the file between two offsets that are not holes."""
         while True:
             try:
                 start = os.lseek(self.fd, offset, os.SEEK_DATA)
@@ -145,6 +146,14 @@ class Memory:
                 return
             offset = min(os.lseek(self.fd, start, os.SEEK_HOLE), end)
             yield Range(start, offset)
+
+    def address(self, offset: int) -> int:
+        """Where the byte at an offset in the file lies for the machine."""
+        for span in self.ranges[:-1]:
+            if offset < span.size:
+                return span.start + offset
+            offset -= span.size
+        return self.ranges[-1].start + offset
 
     def _offset(self, address: int, size: int) -> int:
         base = 0

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +11,11 @@ import pytest
 import coldbench
 from coldbench.emu.cache import locked
 from coldbench.emu.guest import Module, build_module
+
+
+def pytest_configure():
+    """A shell starts a background job with SIGINT ignored, which children would inherit."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ def command(as_json: Json = False) -> None:
     defences, attacks = found["defences"], found["attacks"]
     settings = [
         (owner["name"], s["name"], s["default"], _meaning(s["description"], s["choices"]))
-        for owner in defences + attacks
+        for owner in defences + attacks + found["owner"]
         for s in owner["settings"]
     ]
     settings += [

@@ -7,6 +7,7 @@ import typer
 from typer import Argument, Option
 
 from coldbench.cli.options import Json
+from coldbench.records.rates import in_words
 from coldbench.show import printable, table
 from coldbench.sweeps.matrix import matrix
 from coldbench.sweeps.summary import Cell, Matrix
@@ -29,15 +30,23 @@ def command(
 ) -> None:
     """Run many scenarios with shared controls, and write JSON, CSV and JUnit XML."""
     result = matrix(file, jobs=jobs, scheduler=scheduler, out=out)
-    print(result.model_dump_json() if as_json else _describe(result))
+    print(result.model_dump_json() if as_json else describe_matrix(result))
     raise typer.Exit(result.exit_status)
 
 
-def _describe(result: Matrix) -> str:
+def describe_matrix(result: Matrix) -> str:
     heads = ("defence", "attack", "state", "with", "leaked", "protected", "after decay", "status")
     rows = map(_row, result.runs, result.variations())
     reasons = [f"  {run.directory}: {why}" for run in result.runs for why in run.reasons]
-    return printable("\n".join([table(heads, rows), "", f"Status: {result.status}", *reasons]))
+    rates = [
+        (rate.run, rate.secret, in_words(rate.seeds_leaked, rate.seeds, "the seeds"))
+        for rate in result.rates
+        if rate.seeds > 1 and (rate.expected != "leaked" or rate.seeds_leaked < rate.seeds)
+    ]
+    across = ["", table(("across seeds", "secret", "leaked in"), rates)] if rates else []
+    return printable(
+        "\n".join([table(heads, rows), *across, "", f"Status: {result.status}", *reasons])
+    )
 
 
 def _row(run: Cell, variation: str) -> tuple[object, ...]:

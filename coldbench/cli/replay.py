@@ -6,27 +6,30 @@ from typing import Annotated
 import typer
 
 from coldbench import show
+from coldbench.cli.matrix import describe_matrix
 from coldbench.cli.options import Json, KeepImages, Out
 from coldbench.records.text import describe
-from coldbench.runner.replay import Difference, replay
+from coldbench.runner.replay import Difference, Replay
+from coldbench.sweeps.replay import replay
 
 
 def command(
     directory: Annotated[
-        Path, typer.Argument(metavar="DIR", help="A run's folder, or its run.json.")
+        Path, typer.Argument(metavar="DIR", help="The folder of a run or a matrix.")
     ],
     out: Out = None,
     keep_images: KeepImages = False,
     as_json: Json = False,
 ) -> None:
-    """Run a recorded scenario again, compare the verdicts, and say which versions differ."""
+    """Run a recorded run or matrix again, compare the verdicts, and say which versions differ."""
     result = replay(directory, out=out, keep_images=keep_images)
     if as_json:
         print(result.model_dump_json())
     else:
         verdicts = _compared("verdict", result.verdicts_differ)
         versions = _compared("version", result.versions_differ)
-        print(describe(result), verdicts, versions, sep="\n\n")
+        text = describe(result) if isinstance(result, Replay) else describe_matrix(result)
+        print(text, verdicts, versions, sep="\n\n")
     raise typer.Exit(result.exit_status)
 
 

@@ -16,10 +16,10 @@ from typing import TYPE_CHECKING, ClassVar
 from coldbench.attacks.base import Attack, State
 from coldbench.config.registry import Registry
 from coldbench.config.settings import Settings, Value
-from coldbench.records.run import Verdict
+from coldbench.records.run import Expected
 from coldbench.scenario import Scenario
 from coldbench.secrets import STANDARD
-from coldbench.systems.steps import Script
+from coldbench.systems.steps import Script, Step
 from coldbench.systems.victim import Victim
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ class Claim:
     """
 
     name: str
-    expected: Verdict
+    expected: Expected
     mutant: str | None = None
     look: str | None = None
     """By default the last one."""
@@ -59,10 +59,11 @@ class CheckClaim:
 Claims = list[Claim | CheckClaim]
 
 
-def standard_claims(protected: Iterable[str] = ()) -> Claims:
-    """Claim that these standard secrets are protected, and that the others leak."""
-    kept = set(protected)
-    return [Claim(name, "protected" if name in kept else "leaked") for name in STANDARD]
+def standard_claims(protected: Iterable[str] = (), no_promise: Iterable[str] = ()) -> Claims:
+    """Claim that these standard secrets are protected, or may go either way; the others leak."""
+    expected: dict[str, Expected] = dict.fromkeys(no_promise, "no promise")
+    expected.update(dict.fromkeys(protected, "protected"))
+    return [Claim(name, expected.get(name, "leaked")) for name in STANDARD]
 
 
 class Defence(ABC):
@@ -88,6 +89,8 @@ class Defence(ABC):
     """Why it cannot be part of a stack, if it cannot."""
     files: ClassVar[tuple[Path, ...]] = ()
     """For a defence file: that file, and then every host file that it names."""
+    breaks: ClassVar[Sequence[tuple[str, Mapping[str, Value]]]] = ()
+    """Attacks, with their settings, that are known to beat it. The default matrix runs them too."""
     paper: ClassVar[str | None] = None
     """Its paper's claims for reports, as "module:name" of a `Paper`."""
     benchmark: ClassVar[str | None] = None
@@ -124,6 +127,10 @@ class Defence(ABC):
 
         Unless all the steps end with a look, one that is named after the state is added.
         """
+        return ()
+
+    def work(self, scenario: Scenario) -> Sequence[Step]:
+        """Return steps that the owner repeats at an awake look, in place of ordinary work."""
         return ()
 
     @classmethod  # noqa: B027

@@ -1,7 +1,7 @@
 """A defence that lives in the standard Linux guest is a set of hooks."""
 
 from collections.abc import Collection
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
@@ -71,10 +71,6 @@ class LinuxDefence(Defence):
 
     def after_sleep(self, victim: LinuxVictim) -> None:
         """The machine sleeps. Read now what `secrets` needs: the attack may destroy it."""
-
-    def moment(self, victim: LinuxVictim) -> AbstractContextManager[object]:
-        """The capture is taken inside this. It can hold still a moment that would pass."""
-        return nullcontext()
 
     def exposure(self, victim: LinuxVictim) -> Exposure:
         """Return what is public about the defence."""

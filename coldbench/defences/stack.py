@@ -12,7 +12,7 @@ from coldbench.defences.linux import Layer, LinuxDefence
 from coldbench.defences.victim import boot_linux
 from coldbench.errors import InputError
 from coldbench.scenario import Scenario
-from coldbench.systems.steps import Look, Script, leading_to
+from coldbench.systems.steps import Look, Script, Step, leading_to
 from coldbench.systems.victim import Victim
 
 
@@ -57,7 +57,11 @@ class Stack:
             else lowest.boot(scenario, attack, directory)
         ) as victim:
             victim.script = self.script(scenario, scenario.state or self.states[0])
+            victim.own_work = self.work(scenario)
             yield victim
+
+    def work(self, scenario: Scenario) -> list[Step]:
+        return [step for part in self.parts.values() for step in part.work(scenario)]
 
     def emulated(self) -> tuple[str, ...]:
         return tuple(line for part in self.parts.values() for line in part.emulated())

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from coldbench import progress
 from coldbench.attacks.base import Attack, Exposure
-from coldbench.emu.guest import Guest, Plant
+from coldbench.emu.guest import Guest
 from coldbench.emu.machine import MachineConfig
 from coldbench.emu.memory import Region
+from coldbench.errors import InputError
 from coldbench.scenario import Scenario
 from coldbench.secrets import Secret
 from coldbench.systems.small import SmallSystem
@@ -32,13 +33,15 @@ def boot_linux(
     hardware: dict[str, Any] = {}
     for defence in defences:
         spec += defence.guest_spec(scenario)
-        hardware |= defence.hardware()
+        for part, wanted in defence.hardware().items():
+            if hardware.setdefault(part, wanted) != wanted:
+                raise InputError(f"one machine cannot have {part} {hardware[part]} and {wanted}")
 
     def equip(config: MachineConfig) -> MachineConfig:
         return reduce(lambda made, defence: defence.equip(made), defences, attack.equip(config))
 
     with system.switch_on(spec, hardware, equip, directory) as guest:
-        victim = LinuxVictim(defences, scenario, guest, system.plant)
+        victim = LinuxVictim(defences, scenario, guest, system)
         for defence in defences:
             defence.before_boot(victim)
         guest.boot()
@@ -57,20 +60,21 @@ class LinuxVictim(Victim):
     """Hooks get this, for its `guest`, `machine`, `plant` and `scenario`."""
 
     def __init__(
-        self, defences: Sequence[LinuxDefence], scenario: Scenario, guest: Guest, plant: Plant
+        self,
+        defences: Sequence[LinuxDefence],
+        scenario: Scenario,
+        guest: Guest,
+        system: SmallSystem,
     ) -> None:
         super().__init__(guest.machine, guest.machine.config.log_dir, scenario.seed)
-        self.scenario, self.guest, self.plant = scenario, guest, plant
+        self.scenario, self.guest, self.plant = scenario, guest, system.plant
+        self._system = system
         self.volume = None if guest.image.spec.plain_key else guest.image.volume
         self._defences = defences
         self._locked: list[LinuxDefence] = []  # Those still to be unlocked; the first prompts.
 
-    @contextmanager
-    def moment(self) -> Iterator[None]:
-        with ExitStack() as moments:
-            for defence in self._defences:
-                moments.enter_context(defence.moment(self))
-            yield
+    def work(self, *, heavy: bool) -> None:
+        self.take(self._system.work(heavy=heavy))
 
     def open_volume(self) -> None:
         if not any(defence.open_volume(self) for defence in self._defences):

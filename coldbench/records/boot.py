@@ -24,6 +24,9 @@ class Finding(Stored):
     bits: float
     chance_level: int
     places: list[Match] = []
+    instants: int | None = None
+    """How many instants were judged: 1 for a machine that is still. None in a record of 0.1.0."""
+    instants_leaked: int | None = None
 
 
 class ImageRecord(Stored):

@@ -9,12 +9,14 @@ from coldbench.analysis.findings import Match
 from coldbench.config.validation import validate
 from coldbench.errors import BrokenError, InputError
 from coldbench.records.boot import BootResult, Stored
+from coldbench.records.rates import in_words
 from coldbench.scenario import Scenario
 
 FORMAT = 1
 FILE = "run.json"
 
 Verdict = Literal["leaked", "protected"]
+Expected = Literal[Verdict, "no promise"]
 Status = Literal["expected", "unexpected", "invalid"]
 EXIT_STATUS: dict[Status, int] = {
     "expected": 0,
@@ -33,7 +35,12 @@ class SecretResult(_Judged):
     hex: str | None
     verdict: Verdict | None
     """None if the evidence allows neither."""
-    expected: Verdict
+    expected: Expected
+    """With "no promise" the verdict is shown, but fails neither a run nor a replay."""
+    instants: int | None = None
+    instants_leaked: int | None = None
+    interval: tuple[float, float] | None = None
+    """The share of the time for which it is exposed, with 95% confidence, if the machine ran."""
     longest_match: int | None
     bits: float | None
     chance_level: int | None
@@ -44,6 +51,17 @@ class SecretResult(_Judged):
     """The earlier look of that boot, if the control is one."""
     control_leaked: bool | None
     control_longest_match: int | None
+
+    @property
+    def surprises(self) -> bool:
+        return self.expected not in (self.verdict, "no promise")
+
+    @property
+    def rate(self) -> str | None:
+        """At how many instants it leaked, in words; None unless the machine ran."""
+        if self.interval is None or self.instants is None or self.instants_leaked is None:
+            return None
+        return in_words(self.instants_leaked, self.instants)
 
 
 class CheckResult(_Judged):
@@ -78,6 +96,8 @@ class Run(Stored):
     reasons: list[str]
     """Why the status is not `expected`."""
     scenario: Scenario
+    reach: str | None = None
+    """Whom the verdicts are against, such as "a device that only reads RAM"."""
     secrets: list[SecretResult]
     checks: list[CheckResult]
     bytes_scanned: int
@@ -112,17 +132,22 @@ def folder_of(path: str | Path) -> Path:
     return Path(path) if Path(path).is_dir() else Path(path).parent
 
 
-def load_run(path: str | Path) -> Run:
-    """Read a run's record, given the file or its folder."""
-    file = Path(path) / FILE if Path(path).is_dir() else Path(path)
+def read_json(file: Path, what: str) -> dict[str, object]:
+    """A stored file of this format. `what` says what it should be, for an error."""
     try:
         data = json.loads(file.read_bytes())
     except OSError as error:
         raise InputError(f"{file}: {error.strerror}") from None
     except (ValueError, RecursionError) as error:
-        raise InputError(f"{file}: not a run record: {error}") from None
+        raise InputError(f"{file}: not {what}: {error}") from None
     if not isinstance(data, dict) or "format" not in data:
-        raise InputError(f"{file}: not a run record: it has no `format`")
+        raise InputError(f"{file}: not {what}: it has no `format`")
     if data["format"] != FORMAT:
         raise InputError(f"{file}: has format {data['format']!r}; this coldbench reads {FORMAT}")
-    return validate(Run, data, str(file))
+    return data
+
+
+def load_run(path: str | Path) -> Run:
+    """Read a run's record, given the file or its folder."""
+    file = Path(path) / FILE if Path(path).is_dir() else Path(path)
+    return validate(Run, read_json(file, "a run record"), str(file))

@@ -23,15 +23,17 @@ def describe(run: Run) -> str:
 
 def _secrets(run: Run) -> str:
     heads = ("secret", "match off", "match on", "chance", "verdict", "expected", "control")
+    rates = ("instants leaked",) if any(s.rate for s in run.secrets) else ()
     rows = [
         (
             *(title, s.control_longest_match, s.longest_match, s.chance_level),
             *(s.verdict, s.expected, control_of(s)),
+            *(s.rate for _ in rates),
         )
         for title, s in titled(run.secrets).items()
     ]
     legend = "Longest matches in bytes, with the defence off (or its mutant) and on"
-    return f"{table(heads, rows)}\n{legend}, in {run.bytes_scanned / MIB:,.1f} MiB."
+    return f"{table((*heads, *rates), rows)}\n{legend}, in {run.bytes_scanned / MIB:,.1f} MiB."
 
 
 def control_of(secret: SecretResult) -> str:
@@ -56,7 +58,8 @@ def _checks(run: Run) -> str:
 
 
 def notes(run: Run) -> list[str]:
-    lines = list(run.notes)
+    lines = [f"These verdicts are against {run.reach}."] if run.reach else []
+    lines += run.notes
     if run.bytes_blocked:
         lines.append(
             f"Blocked: {run.bytes_blocked / MIB:,.2f} MiB could not be read. The verdicts say what "

@@ -19,6 +19,7 @@ try:
     from coldbench.reports.maps import memory_map, memory_maps
     from coldbench.reports.overview import grid, matches
     from coldbench.reports.performance import benchmarks, ciphers, delay, scaling, scanner
+    from coldbench.reports.rates import rates
     from coldbench.reports.results import Results, load
     from coldbench.reports.samples import stored_or_sampled
     from coldbench.reports.sections import costs, leaks, paper_tables
@@ -50,6 +51,7 @@ __all__ = [
     "memory_maps",
     "not_measurable",
     "paper_tables",
+    "rates",
     "recovery",
     "scaling",
     "scanner",

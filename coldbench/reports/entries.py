@@ -11,6 +11,7 @@ from coldbench.config.settings import Value, flatten
 from coldbench.defences.base import DEFENCES
 from coldbench.defences.lookup import is_file, split
 from coldbench.records.run import Run, Status
+from coldbench.runner.plan import settings_types
 from coldbench.scenario import Scenario
 from coldbench.sizes import format_size
 
@@ -20,11 +21,8 @@ _DECAYING = "cold-boot"
 @cache
 def _defaults(defence: str, attack: str) -> dict[str, Value]:
     """A record may name any file as its defence, so only the installed ones are looked up."""
-    shipped = [part for part in split(defence) if part in DEFENCES]
-    owners = {part: DEFENCES[part].settings_type for part in shipped}
-    if attack in ATTACKS:
-        owners[attack] = ATTACKS[attack].settings_type
-    return flatten({owner: model() for owner, model in owners.items()})
+    parts = {part: DEFENCES[part] for part in split(defence) if part in DEFENCES}
+    return flatten({owner: model() for owner, model in settings_types(parts, attack).items()})
 
 
 def _assignments(values: Mapping[str, Value]) -> list[str]:

@@ -60,7 +60,8 @@ def _tried(entry: Entry) -> Iterator[_Tried]:
     valid = entry.status != "invalid"
     for s in entry.run.secrets:
         kept = s.verdict == "protected" if valid and s.verdict else None
-        yield _Tried(entry, s.name, False, kept, s.expected == "protected", s.control_leaked)
+        expected = kept if s.expected == "no promise" else s.expected == "protected"
+        yield _Tried(entry, s.name, False, kept, expected, s.control_leaked)
     for c in entry.run.checks:
         # Every run checks the owner's recovery, so it is shown only when it fails.
         if c.name != RECOVERED or c.held is False:

@@ -174,7 +174,7 @@ class _Reader:
     def _matrix(self, file: Path) -> bool:
         """Without a summary that can be read, the runs are still found in their folders."""
         try:
-            matrix = validate(summary.Matrix, _json(file), str(file))
+            matrix = summary.load_matrix(file)
         except InputError as error:
             self._lack(str(error))
             return False

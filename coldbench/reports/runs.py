@@ -48,7 +48,7 @@ def _tables(run: Run) -> list[Table]:
     secrets = [
         (
             *(title, Mark(s.verdict or HELD[None]), s.expected, s.longest_match),
-            *(s.chance_level, s.control, s.control_longest_match),
+            *(s.chance_level, s.control, s.control_longest_match, s.rate),
         )
         for title, s in titled(run.secrets).items()
     ]
@@ -59,7 +59,7 @@ def _tables(run: Run) -> list[Table]:
         )
         for title, c in titled(run.checks).items()
     ]
-    lengths = ("Match (bytes)", "Chance (bytes)", "Control", "Its match (bytes)")
+    lengths = ("Match (bytes)", "Chance (bytes)", "Control", "Its match (bytes)", "Instants leaked")
     tables = (
         Table("secrets", "", ("Secret", "Verdict", "Expected", *lengths), secrets),
         Table("checks", "", ("Check", "Result", "Expected", "Control"), checks),

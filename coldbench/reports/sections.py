@@ -6,6 +6,7 @@ from coldbench.defences.base import DEFENCES
 from coldbench.reports import decay, lifetime, maps, overview, performance
 from coldbench.reports.blocks import Block, Table
 from coldbench.reports.claims import Paper
+from coldbench.reports.rates import rates
 from coldbench.reports.results import Results
 
 
@@ -18,6 +19,7 @@ def leakage(results: Results) -> list[Block]:
     decayed = [*decay.decayed_runs(results), *decay.recovery(results)]
     return [
         *overview.grid(results),
+        *rates(results),
         *maps.memory_maps(results),
         *overview.matches(results),
         *leaks(results),

@@ -1,19 +1,19 @@
 """One boot from start to end: plant, attack at each look, let the owner back in, search."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 from coldbench import progress
-from coldbench.attacks.base import Capture
+from coldbench.attacks.base import Ability, Capture
 from coldbench.defences.base import WIPED
 from coldbench.emu.memory import Region
 from coldbench.errors import ColdbenchError, InputError
 from coldbench.records.boot import BootResult, LookResult
+from coldbench.runner.instants import Sampled, sample
 from coldbench.runner.plan import Boot, Plan, resolve
 from coldbench.runner.search import search
 from coldbench.runner.verdict import RECOVERED
@@ -48,6 +48,7 @@ class _Seen:
     unencrypted: list[tuple[str, int, int]]
     checks: dict[str, bool] = field(default_factory=dict)
     capture: Capture | None = None
+    sampled: Sampled | None = None
     secrets: list[Secret] = field(default_factory=list)
 
 
@@ -70,16 +71,19 @@ def _perform(boot: Boot, directory: Path, stage: _Stages, keep: bool) -> dict[st
     attacked = (plan.captured_looks() if plan.attack.repeats else {last}) if boot.capture else set()
     shown: dict[str, Any] = {}
     seen: list[_Seen] = []
+    known: list[Secret] = []
 
     with ExitStack() as machine:
         with stage("booting and planting secrets"):
             victim = machine.enter_context(plan.start(directory))
         looks = victim.looks()
         while not seen or seen[-1].look != last:
-            with stage("reaching the moment of attack"):
+            with stage("taking the owner's steps"):
                 look = next(looks).name
             if look in attacked or look == last:
-                seen.append(_look(plan, victim, look, stage, attack=look in attacked))
+                seen.append(_look(plan, victim, look, stage, known if look in attacked else None))
+            elif boot.capture and look in plan.captured_looks():
+                _learn(victim, stage, known)  # Another boot is attacked there.
             if look != last and look in attacked:
                 _set_aside(seen[-1], victim.directory / f"look-{list(plan.looks).index(look) + 1}")
         shown["versions"] = victim.versions()
@@ -97,24 +101,57 @@ def _perform(boot: Boot, directory: Path, stage: _Stages, keep: bool) -> dict[st
                     _screenshot(victim)
                 seen[-1].checks[RECOVERED] = unlocked and victim.intact()
 
-    # A driver may give a secret a new value, but the one that an earlier look saw still counts.
-    for before, after in pairwise(seen):
-        after.secrets += [secret for secret in before.secrets if secret not in after.secrets]
     *earlier, final = (_study(each, plan, victim, stage, keep) for each in seen)
     return shown | dict(final) | {"earlier_looks": earlier}
 
 
-def _look(plan: Plan, victim: Victim, look: str, stage: _Stages, *, attack: bool) -> _Seen:
+def _look(
+    plan: Plan, victim: Victim, look: str, stage: _Stages, known: list[Secret] | None
+) -> _Seen:
+    """Given the secrets that are `known` so far, attack too."""
     clear = victim.exposure().unencrypted
     seen = _Seen(look, [(each.name, each.address, each.address + each.size) for each in clear])
-    if attack:
+    if known is None:
+        return seen
+
+    def strike() -> Capture:
         if regions := victim.wiped():
             seen.checks[WIPED] = all(_reads_as_zeros(victim, region) for region in regions)
-        with stage("capturing"), victim.moment():
-            seen.capture = plan.attack.capture(victim)
-        with stage("learning the secrets"):
-            seen.secrets = victim.secrets()
+        return plan.attack.capture(victim)
+
+    with stage("preparing the attack"):
+        plan.attack.prepare(victim)
+    if plan.looks[look] == "awake" and Ability.READ_RAM in plan.attack.can:
+        _learn(victim, stage, known)
+        with stage("capturing"):
+            secrets, count = [*known, *decoys(plan.scenario)], plan.owner.instants
+            work = _work(plan, victim)
+            seen.sampled = sample(
+                victim, plan.attack, secrets, count=count, work=work, strike=strike
+            )
+        seen.capture = seen.sampled.capture
+    else:
+        with stage("capturing"):
+            seen.capture = strike()
+    _learn(victim, stage, known)
+    seen.secrets = list(known)
     return seen
+
+
+def _learn(victim: Victim, stage: _Stages, known: list[Secret]) -> None:
+    """A driver may give a secret a new value, but the one that it gave earlier still counts."""
+    with stage("learning the secrets"):
+        known[:] = dict.fromkeys([*victim.secrets(), *known])
+
+
+def _work(plan: Plan, victim: Victim) -> Callable[[], None] | None:
+    match plan.owner.work:
+        case "idle":
+            return None
+        case "own":
+            return lambda: victim.take(*victim.own_work)
+        case kind:
+            return lambda: victim.work(heavy=kind == "heavy")
 
 
 def _set_aside(seen: _Seen, folder: Path) -> None:
@@ -138,10 +175,20 @@ def _study(seen: _Seen, plan: Plan, victim: Victim, stage: _Stages, keep: bool) 
         with stage("searching"):
             unseen = decoys(plan.scenario)
             findings, found["images"] = search(capture.images, [*seen.secrets, *unseen], kept_in)
+        notes = list(capture.notes)
+        if seen.sampled:
+            struck, findings = findings, [seen.sampled.counted(each) for each in findings]
+            if missed := [
+                a.name for a, b in zip(struck, findings, strict=True) if b.leaked > a.leaked
+            ]:
+                notes.append(
+                    f"The images are of the last instant, at which {', '.join(missed)} did not "
+                    "leak. The places are those of an earlier instant."
+                )
         decoy_names = {decoy.name for decoy in unseen}
         found["findings"] = [each for each in findings if each.name not in decoy_names]
         found["decoys"] = [each for each in findings if each.name in decoy_names]
-        found |= {"overwritten": capture.overwritten, "notes": capture.notes}
+        found |= {"overwritten": capture.overwritten, "notes": notes}
         if capture.loss:
             from coldbench.runner.decay import study_decay  # Brings in NumPy.
 

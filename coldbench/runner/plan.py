@@ -12,18 +12,21 @@ from pydantic import BaseModel, ConfigDict
 from coldbench.attacks.base import ATTACKS, Attack, State
 from coldbench.config.settings import Settings, Value, distribute, flatten
 from coldbench.config.validation import unknown
-from coldbench.defences.base import WIPED, CheckClaim, Claim
+from coldbench.defences.base import WIPED, CheckClaim, Claim, Defence
 from coldbench.defences.lookup import combine, find_defences, split
 from coldbench.defences.stack import Stack
 from coldbench.errors import InputError
 from coldbench.scenario import Scenario
+from coldbench.secrets import STANDARD
 from coldbench.sizes import format_size
 from coldbench.systems.steps import states_at_looks
 from coldbench.systems.victim import Victim
+from coldbench.systems.work import OWNER, OwnerSettings
 
 MUTANT = "mutant"
 OFF = "none"
 
+_STRENGTH: dict[object, int] = {"leaked": 0, False: 0, "no promise": 1, "protected": 2, True: 2}
 _BARE_METAL_ONLY = "it runs small bare-metal guests only, and has no TPM, sleep or DMA device"
 
 
@@ -82,6 +85,7 @@ class Plan:
 
     scenario: Scenario
     attack: Attack
+    owner: OwnerSettings
     new_stack: Callable[[], Stack]
     looks: Mapping[str, State]
     trials: tuple[Trial, ...]
@@ -124,20 +128,31 @@ class Plan:
         return named
 
 
+def settings_types(parts: Mapping[str, type[Defence]], attack: str) -> dict[str, type[Settings]]:
+    """The models behind `--set`, by whose they are."""
+    types: dict[str, type[Settings]] = {name: part.settings_type for name, part in parts.items()}
+    if attack in ATTACKS:
+        types[attack] = ATTACKS[attack].settings_type
+    return types | {OWNER: OwnerSettings}
+
+
 def resolve(scenario: Scenario) -> Plan:
     """Check a scenario and plan its run. Nothing is built or started."""
     parts = find_defences(scenario.defence)
     attack_type = ATTACKS[scenario.attack]
     given = dict(scenario.settings)
     mutant = str(given.pop(MUTANT)) if MUTANT in given else None
-    owners = {name: part.settings_type for name, part in parts.items()}
-    settings = distribute(given, owners | {scenario.attack: attack_type.settings_type})
+    settings = distribute(given, settings_types(parts, scenario.attack))
     attack = attack_type(settings[scenario.attack])
 
     def new_stack() -> Stack:
         return combine(parts, settings, mutant)
 
-    stack = new_stack()
+    stack, owner = new_stack(), settings[OWNER]
+    assert isinstance(owner, OwnerSettings)
+    has_work = bool(stack.work(scenario))
+    if has_work and "work" not in owner.model_fields_set:
+        settings[OWNER] = owner = owner.model_copy(update={"work": "own"})
     states = [state for state in stack.states if state in attack.states]
     if scenario.bare_metal:
         states = [state for state in states if state == "awake"]
@@ -165,11 +180,13 @@ def resolve(scenario: Scenario) -> Plan:
         trials = tuple(_Trials(scenario, stack, attack, settings, looks).all())
     except InputError as error:
         raise Refused(f"{pair} makes no sense: {error}") from error
+    if owner.work == "own" and not has_work:
+        raise Refused(f"work: {scenario.defence} has no work of its own")
     if lacking := set(attack.facts) - stack.facts:
         raise Refused(f"{pair} makes no sense: no {min(lacking)} is known for this defence")
     if not trials:
         raise Refused(f"{pair} makes no sense while {scenario.state}: {attack.needs}")
-    return Plan(scenario, attack, new_stack, looks, trials)
+    return Plan(scenario, attack, owner, new_stack, looks, trials)
 
 
 @dataclass(frozen=True)
@@ -200,6 +217,7 @@ class _Trials:
     def _claims(self) -> dict[tuple[str, str], tuple[str, Claim | CheckClaim]]:
         """By name and look, each with its part. A claim of protection beats another part's."""
         merged: dict[tuple[str, str], tuple[str, Claim | CheckClaim]] = {}
+        owners: dict[str, str] = {}
         for part, driver in self.stack.parts.items():
             for claim in driver.claims(self.scenario, self.attack):
                 if isinstance(claim, CheckClaim) and claim.name not in (WIPED, *self.attack.checks):
@@ -209,7 +227,16 @@ class _Trials:
                     raise InputError(unknown("look", key[1], self.looks))
                 if self.looks[key[1]] not in self.attack.states:
                     raise InputError(f"the machine is {self.looks[key[1]]} at the look {key[1]!r}")
-                if key not in merged or merged[key][1].expected in ("leaked", False):
+                if (
+                    claim.name not in STANDARD
+                    and owners.setdefault(claim.name, part) != part
+                    and isinstance(claim, Claim)
+                ):
+                    raise InputError(f"{owners[claim.name]} and {part} each have a secret {key[0]}")
+                if (
+                    key not in merged
+                    or _STRENGTH[merged[key][1].expected] < _STRENGTH[claim.expected]
+                ):
                     merged[key] = part, claim
         order = list(self.looks)
         return dict(sorted(merged.items(), key=lambda item: order.index(item[0][1])))
@@ -242,7 +269,12 @@ class _Trials:
     def _changed(self, defence: str, extra: Mapping[str, Value]) -> Scenario:
         """A control's scenario, with the settings of those parts that it keeps."""
         owners = {part: self.settings[part] for part in split(defence) if part in self.settings}
-        settings = flatten(owners | {self.scenario.attack: self.attack.for_controls()})
+        owner = self.settings[OWNER]
+        own = any(self.stack.parts[part].work(self.scenario) for part in owners)
+        if dict(owner)["work"] == "own" and not own:
+            owner = owner.model_copy(update={"work": "ordinary"})
+        attack = self.attack.for_controls()
+        settings = flatten(owners | {self.scenario.attack: attack, OWNER: owner})
         changes = {"defence": defence, "settings": settings | dict(extra)}
         return self.scenario.model_copy(update=changes)
 

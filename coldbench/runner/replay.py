@@ -9,6 +9,7 @@ from coldbench.records.run import Run, Status, folder_of, load_run, titled
 from coldbench.runner import inputs
 from coldbench.runner.run import run_scenario
 from coldbench.runner.versions import PLUG_IN
+from coldbench.scenario import Scenario
 
 
 class Difference(Stored):
@@ -26,23 +27,30 @@ class Replay(Run):
     versions_differ: list[Difference]
 
 
-def replay(
+def replay_run(
     directory: str | Path, *, out: str | Path | None = None, keep_images: bool = False
 ) -> Replay:
     """Run again what is recorded in `directory`, which is only read, and compare."""
     old = load_run(directory)
+    scenario = repeated(old, folder_of(directory))
+    return compare(old, run_scenario(scenario, out=out, keep_images=keep_images), str(directory))
+
+
+def repeated(old: Run, folder: Path) -> Scenario:
+    """The scenario that repeats the run in `folder`."""
     for package in (n.removeprefix(PLUG_IN) for n in old.versions if n.startswith(PLUG_IN)):
         if not any(distributions(name=package)):
             version = old.versions[PLUG_IN + package].partition(",")[0]
             raise InputError(
                 f"this run used a plug-in; install the package {package!r}, version {version}"
             )
-    scenario = inputs.received(old.scenario, folder_of(directory))
-    return compare(old, run_scenario(scenario, out=out, keep_images=keep_images), str(directory))
+    return inputs.received(old.scenario, folder)
 
 
 def compare(old: Run, new: Run, source: str) -> Replay:
-    verdicts = differences(_verdicts(old), _verdicts(new))
+    secrets = [*titled(old.secrets).items(), *titled(new.secrets).items()]
+    free = {title for title, secret in secrets if secret.expected == "no promise"}
+    verdicts = [d for d in differences(_verdicts(old), _verdicts(new)) if d.name not in free]
     # A run that broke has no verdicts to disagree with.
     changed = [each for each in verdicts if each.recorded is not None and new.status != "invalid"]
     reasons = [f"{each.name}: recorded as {each.recorded}, now {each.now}" for each in changed]

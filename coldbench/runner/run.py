@@ -109,6 +109,7 @@ def conclude(
         status=judgement.status,
         reasons=judgement.flaws + judgement.surprises,
         scenario=inputs.recorded(plan.scenario, copies),
+        reach=plan.attack.reach,
         secrets=judgement.secrets,
         checks=judgement.checks,
         bytes_scanned=sum(image.bytes_scanned for image in images),

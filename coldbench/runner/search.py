@@ -64,6 +64,8 @@ def _strongest(name: str, found: Sequence[tuple[str, SecretFinding]]) -> Finding
         bits=round(best.bits, 1),
         chance_level=max(each.chance_level for _, each in found),
         places=sorted(places, key=lambda place: -place.bits),
+        instants=1,
+        instants_leaked=int(best.leaked),
     )
 
 

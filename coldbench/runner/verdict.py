@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from coldbench.defences.base import CheckClaim, Claim
+from coldbench.records.boot import Finding
+from coldbench.records.rates import interval
 from coldbench.records.run import BootRecord, CheckResult, SecretResult, Status, Verdict
 from coldbench.runner.plan import Boot, Plan, Trial
 
@@ -73,7 +75,7 @@ def _judge_secret(
         verdict = "leaked"
     elif found and control_leaked:
         verdict = "protected"
-    if verdict and verdict != claim.expected:
+    if verdict and claim.expected not in (verdict, "no promise"):
         result.surprises.append(f"{name} is {verdict}, and was expected to be {claim.expected}")
     result.secrets.append(
         SecretResult(
@@ -82,6 +84,9 @@ def _judge_secret(
             hex=found.hex if found else None,
             verdict=verdict,
             expected=claim.expected,
+            instants=found.instants if found else None,
+            instants_leaked=found.instants_leaked if found else None,
+            interval=_interval(found) if found and verdict else None,
             longest_match=found.longest_match if found else None,
             bits=found.bits if found else None,
             chance_level=found.chance_level if found else None,
@@ -92,6 +97,11 @@ def _judge_secret(
             control_longest_match=in_control.longest_match if in_control else None,
         )
     )
+
+
+def _interval(found: Finding) -> tuple[float, float] | None:
+    many = found.instants and found.instants > 1
+    return interval(found.instants_leaked or 0, found.instants or 0) if many else None
 
 
 def _held(result: Judgement, name: str, boot: BootRecord, look: str | None) -> bool | None:

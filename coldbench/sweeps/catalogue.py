@@ -6,6 +6,7 @@ from coldbench.attacks.base import ATTACKS
 from coldbench.config.settings import Settings
 from coldbench.defences.base import DEFENCES
 from coldbench.sweeps.sweep import Sweep, expand
+from coldbench.systems.work import OWNER, OwnerSettings
 
 
 def list_all() -> dict[str, list[dict[str, Any]]]:
@@ -17,6 +18,7 @@ def list_all() -> dict[str, list[dict[str, Any]]]:
             for name, each in DEFENCES.items()
         ],
         "attacks": [_entry(name, a.summary, a.settings_type) for name, a in ATTACKS.items()],
+        "owner": [_entry(OWNER, "Works while an awake machine is attacked.", OwnerSettings)],
         "pairs": [s.model_dump(include={"defence", "attack", "state"}) for s in scenarios],
     }
 

@@ -25,7 +25,7 @@ from coldbench.runner.worker import Job
 from coldbench.scenario import Scenario
 from coldbench.show import printable
 from coldbench.sweeps.summary import Cell, Matrix, write_summary
-from coldbench.sweeps.sweep import Expansion, Sweep, expand
+from coldbench.sweeps.sweep import Expansion, Sweep, everything, expand
 
 _LOCK = ".matrix"
 _COPIES = ".inputs"
@@ -56,7 +56,7 @@ def matrix(
     """
     if jobs is not None and jobs < 1:
         raise InputError(f"jobs must be at least 1, not {jobs}")
-    expansion = _read(Path(file)) if file else expand(Sweep())
+    expansion = _read(Path(file)) if file else everything()
     with ExitStack() as stack:
         if scheduler:
             from coldbench.runner.cluster import cluster_hosts
@@ -64,7 +64,7 @@ def matrix(
             hosts = stack.enter_context(cluster_hosts(scheduler, jobs))
         else:
             hosts = [pool.this_host(jobs or cores())]
-        directory = stack.enter_context(_own_directory(out))
+        directory = stack.enter_context(own_directory(out, resume=True))
         progress.stage(f"recording in {directory}; to resume, add --out {directory}")
         return run_plans(expansion, hosts, directory.resolve())
 
@@ -190,9 +190,9 @@ def _read(file: Path) -> Expansion:
 
 
 @contextmanager
-def _own_directory(out: str | Path | None) -> Iterator[Path]:
-    """A new folder, or that of an earlier matrix which is no longer running."""
-    resumed = out is not None and (Path(out) / _LOCK).is_file()
+def own_directory(out: str | Path | None, *, resume: bool) -> Iterator[Path]:
+    """A new folder, or with `resume` that of an earlier matrix which is no longer running."""
+    resumed = resume and out is not None and (Path(out) / _LOCK).is_file()
     directory = Path(out) if out and resumed else new_directory(out, "matrix")
     with below(directory, _LOCK).open("a") as lock:
         try:

@@ -2,20 +2,43 @@
 
 import csv
 import io
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Self
 from xml.etree import ElementTree
 
+from coldbench.config.validation import validate
 from coldbench.records.boot import DecayRecord, Stored
 from coldbench.records.folders import write_whole
-from coldbench.records.run import EXIT_STATUS, FORMAT, CheckResult, Run, SecretResult, Status
+from coldbench.records.rates import interval
+from coldbench.records.run import (
+    EXIT_STATUS,
+    FORMAT,
+    CheckResult,
+    Expected,
+    Run,
+    SecretResult,
+    Status,
+    read_json,
+    titled,
+)
 from coldbench.scenario import Scenario
 from coldbench.show import printable
 
 JSON_FILE, CSV_FILE, JUNIT_FILE = "matrix.json", "matrix.csv", "junit.xml"
+RATES_FILE = "rates.csv"
 
 _SCENARIO_COLUMNS = ("defence", "attack", "state", "machine", "memory", "cpus", "seed")
-_CLAIM_COLUMNS = ("kind", "name", "result", "expected", "longest_match", "control_longest_match")
+_CLAIM_COLUMNS = (
+    "kind",
+    "name",
+    "result",
+    "expected",
+    "longest_match",
+    "control_longest_match",
+    "recovered_after_decay",
+)
+_LOOK_COLUMNS = ("look", "instants", "instants_leaked", "exposed_low", "exposed_high")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t")
 
 
@@ -54,42 +77,91 @@ class Cell(Stored):
         )
 
 
+class Rate(Stored):
+    """How often one secret leaked, in the runs that differ only in their seed."""
+
+    run: str
+    secret: str
+    expected: Expected
+    seeds: int
+    seeds_leaked: int
+    rate: float
+    interval: tuple[float, float]
+    """Of the rate, with 95% confidence."""
+    instants: int
+    instants_leaked: int
+
+
 class Matrix(Stored):
     format: int = FORMAT
     status: Status
     """The worst of its runs'."""
     runs: list[Cell]
     refused: list[str]
+    rates: Sequence[Rate] = ()
 
     @classmethod
     def of(cls, runs: list[Cell], refused: list[str]) -> Self:
         worst = max((run.status for run in runs), key=EXIT_STATUS.__getitem__)
-        return cls(status=worst, runs=runs, refused=refused)
+        return cls(status=worst, runs=runs, refused=refused, rates=across_seeds(runs))
 
     @property
     def exit_status(self) -> int:
         return EXIT_STATUS[self.status]
 
     def variations(self) -> list[str]:
-        """For each run, what tells it from the others of its defence, attack and state."""
-        values = [run.scenario.model_dump(exclude={"settings"}) for run in self.runs]
-        values = [v | run.scenario.settings for v, run in zip(values, self.runs, strict=True)]
-        groups = [
-            (run.scenario.defence, run.scenario.attack, run.scenario.state) for run in self.runs
-        ]
-        first = dict(zip(reversed(groups), reversed(values), strict=True))
-        varied = {
-            key
-            for group, each in zip(groups, values, strict=True)
-            for key in each | first[group]
-            if each.get(key) != first[group].get(key)
-        }
-        return [" ".join(f"{key}={v[key]}" for key in v if key in varied) for v in values]
+        return _variations([run.scenario for run in self.runs])
+
+
+def _variations(scenarios: Sequence[Scenario], ignored: Collection[str] = ()) -> list[str]:
+    """For each, what tells it from the first of its defence, attack and state, or from the rest."""
+    groups = [(each.defence, each.attack, each.state) for each in scenarios]
+    values = [each.model_dump(exclude={"settings", *ignored}) | each.settings for each in scenarios]
+    first = dict(zip(reversed(groups), reversed(values), strict=True))
+    varied = {
+        (group, key)
+        for group, each in zip(groups, values, strict=True)
+        for key in each | first[group]
+        if each.get(key) != first[group].get(key)
+    }
+    return [
+        " ".join(f"{key}={value}" for key, value in each.items() if (group, key) in varied)
+        for group, each in zip(groups, values, strict=True)
+    ]
+
+
+def across_seeds(runs: Sequence[Cell | Run]) -> list[Rate]:
+    """A rate for each secret of the valid runs that differ only in their seed."""
+    found: dict[tuple[str, str], list[SecretResult]] = {}
+    for run, variation in zip(runs, _variations([r.scenario for r in runs], ["seed"]), strict=True):
+        s = run.scenario
+        name = f"{s.defence} {s.attack} {s.state} {variation}".strip()
+        for title, secret in titled(run.secrets).items() if run.status != "invalid" else ():
+            found.setdefault((name, title), []).append(secret)
+    return [
+        Rate(
+            run=name,
+            secret=title,
+            expected=secrets[0].expected,
+            seeds=len(secrets),
+            seeds_leaked=(leaked := sum(secret.verdict == "leaked" for secret in secrets)),
+            rate=round(leaked / len(secrets), 6),
+            interval=interval(leaked, len(secrets)),
+            instants=sum(secret.instants or 1 for secret in secrets),
+            instants_leaked=sum(s.instants_leaked or s.verdict == "leaked" for s in secrets),
+        )
+        for (name, title), secrets in found.items()
+    ]
+
+
+def load_matrix(file: Path) -> Matrix:
+    return validate(Matrix, read_json(file, "a matrix's summary"), str(file))
 
 
 def write_summary(matrix: Matrix, directory: Path) -> None:
     write_whole(directory / JSON_FILE, matrix.model_dump_json(indent=1) + "\n")
     write_whole(directory / CSV_FILE, _csv(matrix))
+    write_whole(directory / RATES_FILE, _rates_csv(matrix))
     write_whole(directory / JUNIT_FILE, _junit(matrix))
 
 
@@ -98,28 +170,39 @@ def _csv(matrix: Matrix) -> str:
     keys = list(dict.fromkeys(key for run in matrix.runs for key in run.scenario.settings))
     heads = [*_SCENARIO_COLUMNS, *(f"set:{key}" for key in keys), "status", *_CLAIM_COLUMNS]
     text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow([*heads, "recovered_after_decay", "reasons", "directory", "look"])
+    writer = csv.DictWriter(text, [*heads, "reasons", "directory", *_LOOK_COLUMNS])
+    writer.writeheader()
     for run in matrix.runs:
-        start = [getattr(run.scenario, column) for column in _SCENARIO_COLUMNS]
-        start += [*map(run.scenario.settings.get, keys), run.status]
-        for *claim, look in _claims(run) or [[None] * (len(_CLAIM_COLUMNS) + 2)]:
-            row = [*start, *claim, "; ".join(run.reasons), run.directory, look]
-            writer.writerow(map(inert, row))
+        shared = run.scenario.model_dump(include=set(_SCENARIO_COLUMNS))
+        shared |= {f"set:{key}": value for key, value in run.scenario.settings.items()}
+        shared |= {"status": run.status, "reasons": "; ".join(run.reasons)}
+        for claim in list(_claims(run)) or [{}]:
+            row = shared | claim | {"directory": run.directory}
+            writer.writerow({key: inert(value) for key, value in row.items()})
     return text.getvalue()
 
 
-def _claims(run: Cell) -> list[list[object]]:
-    rows: list[list[object]] = []
+def _rates_csv(matrix: Matrix) -> str:
+    text = io.StringIO()
+    heads = [name for name in Rate.model_fields if name != "interval"]
+    writer = csv.writer(text)
+    writer.writerow([*heads, "rate_low", "rate_high"])
+    writer.writerows([*(inert(getattr(r, h)) for h in heads), *r.interval] for r in matrix.rates)
+    return text.getvalue()
+
+
+def _claims(run: Cell) -> Iterator[dict[str, object]]:
     for s in run.secrets:
-        after = (
-            s.name in run.decay.recovered if run.decay and s.look == run.secrets[-1].look else None
-        )
-        lengths = s.longest_match, s.control_longest_match
-        rows.append(["secret", s.name, s.verdict, s.expected, *lengths, after, s.look])
-    return rows + [
-        ["check", c.name, c.held, c.expected, None, None, None, c.look] for c in run.checks
-    ]
+        row = s.model_dump(include={*_CLAIM_COLUMNS, *_LOOK_COLUMNS})
+        if run.decay and s.look == run.secrets[-1].look:
+            row["recovered_after_decay"] = s.name in run.decay.recovered
+        row |= dict(zip(("exposed_low", "exposed_high"), s.interval or (), strict=False))
+        yield row | {"kind": "secret", "result": s.verdict}
+    for c in run.checks:
+        yield c.model_dump(include={"name", "expected", "look"}) | {
+            "kind": "check",
+            "result": c.held,
+        }
 
 
 def inert(cell: object) -> object:

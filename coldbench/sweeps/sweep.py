@@ -17,14 +17,14 @@ from pydantic import (
 
 from coldbench.attacks.base import ATTACKS, State
 from coldbench.config import settings
-from coldbench.config.settings import Settings, Value
+from coldbench.config.settings import Value
 from coldbench.config.tomlfile import FORMAT, Format, Many
-from coldbench.config.validation import unknown
+from coldbench.config.validation import unknown, validate
 from coldbench.defences.base import DEFENCES
 from coldbench.defences.lookup import find_defences
 from coldbench.errors import InputError
 from coldbench.runner import inputs
-from coldbench.runner.plan import MUTANT, Plan, Refused, resolve
+from coldbench.runner.plan import MUTANT, Plan, Refused, resolve, settings_types
 from coldbench.scenario import Cpus, MachineName, Memory, Scenario, Seed
 
 MAX_RUNS = 10_000
@@ -125,10 +125,21 @@ def expand(sweep: Sweep) -> Expansion:
     return Expansion(list(plans.values()), list(refused))
 
 
+def everything() -> Expansion:
+    """The default matrix: all that makes sense under default settings, and the known breaks."""
+    found = expand(Sweep())
+    for name, driver in DEFENCES.items():
+        for attack, chosen in driver.breaks:
+            fields = {"states": "awake", "settings": dict(chosen)}
+            found.plans.extend(
+                expand(validate(Sweep, {"defences": name, "attacks": attack} | fields)).plans
+            )
+    return found
+
+
 def _keys_of(defence: str, attack: str) -> list[str]:
     drivers = find_defences(defence)
-    owners: dict[str, type[Settings]] = {name: d.settings_type for name, d in drivers.items()}
-    keys = list(settings.accepted(owners | {attack: ATTACKS[attack].settings_type}))
+    keys = list(settings.accepted(settings_types(drivers, attack)))
     return [*keys, MUTANT] if any(driver.mutants for driver in drivers.values()) else keys
 
 

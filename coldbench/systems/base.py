@@ -29,3 +29,7 @@ class System(ABC):
     @abstractmethod
     def steps(self) -> Sequence[Step]:
         """Return the default steps, which open the volume and plant the standard secrets."""
+
+    @abstractmethod
+    def work(self, *, heavy: bool) -> Step:
+        """Return one round of the work that the owner does under every defence alike."""

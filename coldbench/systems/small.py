@@ -8,10 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from coldbench.emu.guest import Guest, GuestSpec, Plant, prepare
+from coldbench.emu.guest.planting import MOUNT_POINT, USE_KEY_PAIR
 from coldbench.emu.qemu.machine import QemuMachine
 from coldbench.secrets import standard_plant, standard_secrets
 from coldbench.systems.base import Equip, System
-from coldbench.systems.steps import Do, Step
+from coldbench.systems.steps import Command, Do, Step
+
+_WRITE = f"dd if=/dev/urandom of={MOUNT_POINT}/work bs=64k conv=fsync status=none"
+_ORDINARY = f"{_WRITE} count=1; usleep 250000; {USE_KEY_PAIR}; usleep 250000"
+_HEAVY = f"{_WRITE} count=64 oflag=direct & {USE_KEY_PAIR}; wait $!"
 
 
 class SmallSystem(System):
@@ -35,3 +40,6 @@ class SmallSystem(System):
             Do("opening the volume", lambda victim: victim.open_volume(), plants=[disk_key]),
             Do("planting the secrets", lambda victim: victim.guest.load_secrets(), plants=held),
         )
+
+    def work(self, *, heavy: bool) -> Step:
+        return Command(_HEAVY if heavy else _ORDINARY, stage="the owner's work")

@@ -1,16 +1,19 @@
 """A victim: one booted system, with its defences in place and an owner who takes the steps."""
 
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from coldbench.attacks.base import Exposure, Target
 from coldbench.emu.guest import Guest
 from coldbench.emu.machine import Machine
 from coldbench.emu.memory import Region
+from coldbench.errors import BrokenError
 from coldbench.secrets import Secret
 from coldbench.systems.steps import Look, Script, Step
+
+_PAUSE_SECONDS = 0.25
 
 
 class Victim(Target, ABC):
@@ -25,6 +28,8 @@ class Victim(Target, ABC):
         self.machine, self.directory, self.seed = machine, directory, seed
         self.script: Script = ()
         """The steps and looks that are still to come."""
+        self.own_work: Sequence[Step] = ()
+        """What its defences would have the owner do in place of ordinary work."""
         self._planted: list[Secret] = []
 
     def take(self, *steps: Step) -> None:
@@ -46,12 +51,14 @@ class Victim(Target, ABC):
         for _ in self.looks():
             pass
 
-    def moment(self) -> AbstractContextManager[object]:
-        """The capture is taken inside this."""
-        return nullcontext()
+    def work(self, *, heavy: bool) -> None:
+        """Do one round of the owner's work. The attack strikes meanwhile, from another thread."""
+        if not (self.intact() and self.unlock()):
+            raise BrokenError(f"the owner cannot work; see {self.machine.console.log}")
+        time.sleep(0 if heavy else _PAUSE_SECONDS)
 
     def secrets(self) -> list[Secret]:
-        """Return this boot's secrets, or raise BrokenError. Called after each capture."""
+        """Return this boot's secrets, or raise BrokenError. Called at each look."""
         coming = (s for step in self.script if isinstance(step, Step) for s in step.plants)
         return [*self._planted, *coming]
 

@@ -147,6 +147,9 @@ class ArmMachine(QemuBase):
         with self.paused():
             return (self._dram.dump(directory / "ram.raw"),)
 
+    def chips(self) -> tuple[Memory, ...]:
+        return (self._dram,)
+
     def dram_stores(self) -> Stores:
         if not self._probe:
             raise InputError("this machine was made without the probe on its DRAM bus")

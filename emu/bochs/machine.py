@@ -123,6 +123,7 @@ class BochsMachine(Machine):
             monitor.ask(f"set eax = {_HARD_RESET}", f"set edx = {_RESET_PORT}")
             monitor.ask(f"set eip = {offset}", f"lb {_RESET_VECTOR}", "c")
             monitor.ask(f"d {monitor.ask('blist').splitlines()[-1].split()[0]}")
+        self._monitor.resume()
 
     # The emulator's side
 
@@ -169,6 +170,10 @@ class BochsMachine(Machine):
         self._fetch()
         ram = self._ram.dump(directory / "ram.raw")
         return ram, screen_characters(ram)
+
+    def chips(self) -> tuple[Memory, ...]:
+        self._fetch()
+        return (self._ram,)
 
     # Plumbing
 

@@ -33,7 +33,8 @@ class Monitor:
         self.output_fd = theirs.detach()
         self._output = self._socket.makefile("r", errors="replace")
         self._numbers = itertools.count(1)
-        self._turn = threading.RLock()
+        self._turn = threading.Lock()
+        self._held = False
         self._wanted = threading.Event()
         self._runner = threading.Thread(target=self._keep_running, daemon=True)
 
@@ -45,7 +46,7 @@ class Monitor:
 
     def close(self) -> None:
         """Call this once the emulator has ended."""
-        self._wanted.set()
+        self.resume()
         if self._runner.is_alive():
             self._runner.join()
         for end in (self._commands, self._output, self._socket):
@@ -54,18 +55,27 @@ class Monitor:
     @contextmanager
     def paused(self) -> Iterator[None]:
         """Hold the machine still, so that `ask` can be used. Pauses can nest."""
-        outermost, deadline = self._wanted.is_set(), time.monotonic() + DEFAULT_TIMEOUT
+        if self._held:
+            yield
+            return
+        deadline = time.monotonic() + DEFAULT_TIMEOUT
         self._wanted.clear()
         while not self._turn.acquire(timeout=_SIGNAL_AGAIN):
             if time.monotonic() > deadline:
                 raise TimeoutError
             self._emulator.signal(signal.SIGINT)
+        self._held = True
         try:
             yield
         finally:
+            self.resume()
+
+    def resume(self) -> None:
+        """End the pause, if there is one, before its context does."""
+        if self._held:
+            self._held = False
             self._turn.release()
-            if outermost:
-                self._wanted.set()
+        self._wanted.set()
 
     def ask(self, *commands: str, timeout: float | None = DEFAULT_TIMEOUT) -> str:
         """Run commands, and return what they print. A syntax error ends Bochs."""

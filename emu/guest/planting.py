@@ -41,6 +41,8 @@ hold {PROCESSES["app-data"]} app-data
 checksum {MOUNT_POINT}{FILE_DATA}
 grep -m1 ACCEPT /run/openssl.log
 """
+# With no openssl on its path, wget uses its own TLS client, which starts much faster.
+USE_KEY_PAIR = f"PATH=/bin wget -qO /dev/null https://{_SERVER}/ 2>/dev/null"
 
 _CANARY = hashlib.shake_128(b"coldbench canary").digest(1 << 16)
 
@@ -76,13 +78,11 @@ def probes(plant: Plant) -> list[Probe]:
     def checksum(what: str, holder: str, value: bytes) -> Probe:
         return Probe(what, f"checksum {holder}", f"{zlib.crc32(value):08x}")
 
-    # With no openssl on its path, wget uses its own TLS client, which starts much faster.
-    handshake = f"PATH=/bin wget -qO /dev/null https://{_SERVER}/ 2>/dev/null && echo served"
     return [
         checksum("password", PROCESSES["password"], plant.password.encode()),
         checksum("app-data", PROCESSES["app-data"], plant.app_data),
         checksum("file-data", MOUNT_POINT + FILE_DATA, plant.file_data),
-        Probe("private-key", handshake, "served"),
+        Probe("private-key", f"{USE_KEY_PAIR} && echo served", "served"),
         Probe("the volume", read_from_disk("canary"), f"{hashlib.md5(_CANARY).hexdigest()}  -"),
     ]
 

@@ -38,6 +38,7 @@ class QemuMachine(QemuBase):
         self.config.log_dir.mkdir(parents=True, exist_ok=True)
         self._ram = Memory("ram", board.ram_ranges(self.config.memory))
         self._video = Memory("video", (board.VIDEO_MEMORY,))
+        self._text = Memory("video-text", (Range(0, len(self._characters())),))
         try:
             self.power_on()
         except BaseException:
@@ -52,6 +53,7 @@ class QemuMachine(QemuBase):
         self.power_off()
         self._ram.close()
         self._video.close()
+        self._text.close()
 
     def _record_cpus(self) -> None:
         """A guest that hangs says nothing on its console, so leave word of where it stood."""
@@ -191,11 +193,15 @@ class QemuMachine(QemuBase):
     def dump(self, directory: Path) -> tuple[MemoryImage, ...]:
         directory.mkdir(parents=True, exist_ok=True)
         with self.paused():
-            ram = self._ram.dump(directory / "ram.raw")
-            video = self._video.dump(directory / "video.raw")
-            # Text lies one character in four bytes, where no search would recognise it.
-            text = views.characters(self._video.read(0, views.TEXT_MEMORY_SIZE))
-        return ram, video, MemoryImage.save("video-text", text, directory)
+            return tuple(each.dump(directory / f"{each.name}.raw") for each in self.chips())
+
+    def chips(self) -> tuple[Memory, ...]:
+        self._text.write(0, self._characters())
+        return self._ram, self._video, self._text
+
+    def _characters(self) -> bytes:
+        """Text lies one character in four bytes, where no search would recognise it."""
+        return views.characters(self._video.read(0, views.TEXT_MEMORY_SIZE))
 
     @property
     def tpm_tap(self) -> TpmTap:

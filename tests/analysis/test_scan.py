@@ -33,6 +33,7 @@ def test_the_json_has_the_fields_that_scripts_rely_on(make_image, rng, scan_comm
             "layout": "bytes",
             "bit_errors": 0,
             "certain": True,
+            "alternatives": [],
         }
     ]
     (secret,) = done.json["secrets"]

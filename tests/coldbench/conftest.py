@@ -3,6 +3,7 @@
 import random
 import subprocess
 import sys
+import threading
 import time
 from contextlib import ExitStack, contextmanager, suppress
 from importlib.metadata import EntryPoint
@@ -15,9 +16,9 @@ import pytest
 from coldbench.attacks.base import ATTACKS, Ability, Attack, Exposure
 from coldbench.config.settings import Settings
 from coldbench.defences.base import DEFENCES, WIPED, CheckClaim, Claim, Defence
-from coldbench.emu.memory import MemoryImage, Range, Region
+from coldbench.emu.memory import Memory, MemoryImage, Range, Region
 from coldbench.errors import BrokenError
-from coldbench.runner import worker
+from coldbench.runner import instants, worker
 from coldbench.runner.boot import perform
 from coldbench.secrets import Secret, decoys
 from coldbench.systems.steps import Do, Look
@@ -59,6 +60,8 @@ class ToyVictim(Victim):
         self.data, self.key = scenario.random_bytes("data", 32), random.randbytes(16)
         self.ram, self.video = bytearray(SIZE), bytearray(SIZE)
         self.ram[DATA : DATA + 32] = self.data
+        self.running = threading.RLock()
+        self.memories = [Memory(name, (Range(0, SIZE),)) for name in ("ram", "video")]
 
     def sleep(self):
         if isinstance(self.defence, Toy) and self.mutant != "skip-range":
@@ -81,6 +84,19 @@ class ToyVictim(Victim):
         if self.fault == "missing-image":
             ram.unlink()
         return tuple(MemoryImage(path.stem, path, (Range(0, SIZE),)) for path in (ram, video))
+
+    @contextmanager
+    def paused(self):
+        with self.running:
+            yield
+
+    def chips(self):
+        for memory, content in zip(self.memories, (self.ram, self.video), strict=True):
+            memory.write(0, content)
+        return self.memories
+
+    def work(self, *, heavy):
+        time.sleep(0.001)
 
     def secrets(self):
         if self.fault == "key-unconfirmed":
@@ -112,13 +128,17 @@ class ToyVictim(Victim):
 
 class Off(Defence):
     summary = "No defence."
+    victim_type = ToyVictim
 
     def claims(self, scenario, attack):
         return [Claim("data", "leaked")] if Ability.READ_RAM in attack.can else []
 
     @contextmanager
     def boot(self, scenario, attack, directory):
-        yield ToyVictim(self, scenario, directory)
+        victim = self.victim_type(self, scenario, directory)
+        yield victim
+        for memory in victim.memories:
+            memory.close()
 
 
 class Toy(Off):
@@ -199,6 +219,7 @@ def toys(monkeypatch, register, tmp_path):
     register(DEFENCES, "toy", f"{__name__}:Toy")
     register(DEFENCES, "agent", f"{__name__}:Agent")
     register(ATTACKS, "flip", f"{__name__}:Flip")
+    monkeypatch.setattr(instants, "MEAN_GAP", 0)
     made = []
 
     def in_this_process(job, report, cancelled):

@@ -54,7 +54,7 @@ def test_the_example_passes_under_xdist(project, run):
 @pytest.mark.guest
 def test_a_failure_prints_the_place_of_the_leak(project, run):
     address = run.secret("app-data").places[0].address
-    assert re.search(rf"app-data leaked:\s+E\s+ram at {address:#x}: 64 bytes", project[1])
+    assert re.search(rf"app-data leaked.*:\s+E\s+ram at {address:#x}: 64 bytes", project[1])
 
 
 @pytest.mark.guest

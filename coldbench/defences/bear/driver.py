@@ -42,7 +42,7 @@ class Bear(Defence):
         return victim.boot(scenario, self.settings, self.mutant, attack, directory)
 
     def last_steps(self, scenario: Scenario) -> Script:
-        return [Do("crowding the vault off the chip", victim.BearVictim.work)]
+        return [Do("crowding the vault off the chip", victim.BearVictim.crowd_out)]
 
     def emulated(self) -> tuple[str, ...]:
         return (

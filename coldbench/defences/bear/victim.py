@@ -80,7 +80,7 @@ class BearVictim(Victim):
         self._worker_home = shell.processes()[self.worker].home
         self._worker_intact = True
 
-    def work(self) -> None:
+    def crowd_out(self) -> None:
         if not (self.intact() and self.unlock()):
             raise BrokenError(f"Bear's processes do not work; see {self.machine.console.log}")
         # A secret that never had to leave the chip would be protected by luck.

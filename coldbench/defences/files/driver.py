@@ -20,7 +20,8 @@ from coldbench.emu.guest.root import root_disk
 from coldbench.errors import ColdbenchError, InputError
 from coldbench.records.folders import lies_in
 from coldbench.scenario import Scenario
-from coldbench.systems.steps import Command
+from coldbench.secrets import typed_password
+from coldbench.systems.steps import Command, Step
 
 
 class FileDefence(LinuxDefence):
@@ -34,13 +35,19 @@ class FileDefence(LinuxDefence):
         """Whatever the file does not claim to protect is expected to leak."""
         if Ability.READ_RAM not in attack.can:
             return []
-        return standard_claims(
-            secret
+        claims = [
+            claim
             for claim in self.described.claims
             if claim.state == scenario.state
             and (not claim.attacks or scenario.attack in claim.attacks)
-            for secret in claim.protects
+        ]
+        return standard_claims(
+            protected=(secret for claim in claims for secret in claim.protects),
+            no_promise=(secret for claim in claims for secret in claim.no_promise),
         )
+
+    def work(self, scenario: Scenario) -> Sequence[Step]:
+        return self._steps(scenario, "work", self.described.commands.work)
 
     def guest_spec(self, scenario: Scenario) -> GuestSpec:
         described, table = self.described, self.described.kernel
@@ -77,10 +84,19 @@ class FileDefence(LinuxDefence):
         self._run(victim, "after-wake", self.described.commands.after_wake)
 
     def _run(self, victim: LinuxVictim, key: str, commands: Sequence[CommandTable]) -> None:
-        for number, command in enumerate(commands, 1):
-            stage = f"{self.files[0].name}: commands.{key}[{number}]"
-            answers = [(prompt, victim.plant.password) for prompt in command.password_prompts]
-            victim.take(Command(command.run, answers, command.timeout, stage))
+        victim.take(*self._steps(victim.scenario, key, commands))
+
+    def _steps(self, scenario: Scenario, key: str, commands: Sequence[CommandTable]) -> list[Step]:
+        password = typed_password(scenario, "password")
+        return [
+            Command(
+                command.run,
+                [(prompt, password) for prompt in command.password_prompts],
+                command.timeout,
+                stage=f"{self.files[0].name}: commands.{key}[{number}]",
+            )
+            for number, command in enumerate(commands, 1)
+        ]
 
     @contextmanager
     def _blaming(self, key: str) -> Iterator[None]:

@@ -152,6 +152,7 @@ class Commands(_Table):
     arm: Many[CommandTable] = []
     before_sleep: Many[CommandTable] = []
     after_wake: Many[CommandTable] = []
+    work: Many[CommandTable] = []
 
 
 class ClaimTable(_Table):
@@ -159,6 +160,7 @@ class ClaimTable(_Table):
     attacks: Annotated[Many[MemoryAttack], Field(min_length=1)] = []
     """None named means every attack that reads RAM."""
     protects: Many[SecretName]
+    no_promise: Many[SecretName] = []
 
 
 class DefenceFile(_Table):

@@ -11,10 +11,9 @@ from coldbench.sizes import MIB, format_size
 
 MEMORY_KEY, PASSWORD, IN_USE = "memory-key", "hypercrypt-password", "app-data"
 KEPT_KEY = "kept-key"
+_USED_AT_WORK = ("disk-key", "private-key")
 
 MAX_CPUS = 32
-OTHER_WORK = 2
-"""In windows: the data that pushes everything else out of one that does not drain."""
 _PAGES_PER_CORE = 64  # As in window.c, which refuses too, but only once a machine has started.
 _LOADED = 216 * MIB  # The hypervisor starts at 128 MiB, and Linux's files follow it.
 _LOW_RAM = 2048 * MIB
@@ -32,10 +31,14 @@ def claims(
         return []
     if not settings.encrypt:
         return standard_claims(protected=())
-    idle = [name for name in STANDARD if not (settings.in_use and name == IN_USE)]
+    # A secret at rest can share a page with something busy, or be left in the window by chance.
+    in_use = [IN_USE] if settings.in_use else []
+    if scenario.settings.get("work") != "idle":
+        in_use += _USED_AT_WORK
+    resting = [name for name in STANDARD if name not in in_use]
     own = [MEMORY_KEY, PASSWORD] if settings.key == "password" else [MEMORY_KEY]
     return [
-        *standard_claims(protected=idle),
+        *standard_claims(no_promise=resting),
         *(Claim(name, "protected", KEPT_KEY) for name in own),
         CheckClaim(WIPED, expected=True, mutant=KEPT_KEY),
     ]
@@ -54,11 +57,6 @@ def _check(settings: HyperCryptSettings, scenario: Scenario, attack: Attack) -> 
         raise InputError(
             f"the window and the trace take {format_size(needed)}, and a machine of "
             f"{format_size(scenario.memory)} has room for {max(room, 0) // MIB} MiB"
-        )
-    if settings.encrypt and not settings.drain and (1 + OTHER_WORK) * needed > room:
-        raise InputError(
-            f"with drain=0 the guest pushes its secrets out by work on {OTHER_WORK} windows of "
-            f"other data, and a machine of {format_size(scenario.memory)} has no room for that"
         )
     if attack.guest_spec().iommu:
         raise InputError("the IOMMU can write to memory, so HyperCrypt hides it from the guest")

@@ -1,6 +1,5 @@
 """Boots the standard guest under HyperCrypt, and acts as its owner."""
 
-from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,8 +12,8 @@ from coldbench.defences.hypercrypt.settings import HyperCryptSettings
 from coldbench.defences.linux import LinuxDefence, LinuxVictim
 from coldbench.defences.tresor.keys import round_keys
 from coldbench.emu.cache import sha256
-from coldbench.emu.guest import MOUNT_POINT, GuestSpec
-from coldbench.emu.machine import PAGE_SIZE, Machine, MachineConfig
+from coldbench.emu.guest import MOUNT_POINT
+from coldbench.emu.machine import Machine, MachineConfig
 from coldbench.emu.memory import Region
 from coldbench.scenario import Scenario
 from coldbench.secrets import BITS_PER_CHARACTER, Secret, typed_password
@@ -27,10 +26,6 @@ PROMPT, RUNNING, REFUSED = (
     "hypercrypt: refused.*\n",
 )
 TRACE_FILE = "faults.trace"
-
-# dm-crypt's key is in this cache, and so is the scheduler's root domain, which never leaves the
-# window. With red zones no two of its objects share a page.
-_OWN_PAGES = "slab_debug=Z,kmalloc-2k"
 
 
 def own_password(scenario: Scenario) -> str:
@@ -62,11 +57,7 @@ class HyperCrypt(LinuxDefence):
         return (
             "HyperCrypt's key is in the emulator's own memory, which no attack here reads.",
             "No cache holds the window back from RAM, so all of it is exposed.",
-            "The guest is held still for the capture, between the jobs of Linux's timers.",
         )
-
-    def guest_spec(self, scenario: Scenario) -> GuestSpec:
-        return GuestSpec(kernel_args=(_OWN_PAGES,))
 
     def equip(self, config: MachineConfig) -> MachineConfig:
         assert config.kernel and config.initrd
@@ -92,28 +83,15 @@ class HyperCrypt(LinuxDefence):
         machine.expect(RUNNING, stage=stage, failures=[REFUSED])
 
     def last_steps(self, scenario: Scenario) -> Script:
-        return [Do("leaving the secrets alone", self._rest)]
+        return [Do("starting to work", self._start_work)]
 
-    def _rest(self, victim: LinuxVictim) -> None:
-        """The owner leaves the secrets alone for a while, or all but one."""
+    def _start_work(self, victim: LinuxVictim) -> None:
         if self.settings.trace:
             (victim.directory / TRACE_FILE).write_bytes(self.hypervisor.trace())
-        if not self.settings.encrypt:
-            return
-        # Linux would write what is dirty some seconds later, and use the disk key to do it.
-        victim.guest.run("sync", stage="finishing the disk's writes")
         if self.settings.in_use:
             victim.guest.run(f"use {MOUNT_POINT}/{claims.IN_USE}", stage="working on a secret")
-        if self.settings.drain:
-            self.hypervisor.wait_until_drained()
-        else:
-            size = claims.OTHER_WORK * self.settings.window * PAGE_SIZE
-            victim.guest.run(f"dd if=/dev/zero of=/dev/null bs={size} count=8", stage="other work")
-        self._key = self.hypervisor.key()  # Now, because a reset clears the registers.
-
-    def moment(self, victim: LinuxVictim) -> AbstractContextManager[object]:
-        drains = self.settings.encrypt and self.settings.drain
-        return self.hypervisor.at_rest() if drains else victim.machine.paused()
+        if self.settings.encrypt:
+            self._key = self.hypervisor.key()  # Now, because a reset clears the registers.
 
     def exposure(self, victim: LinuxVictim) -> Exposure:
         status = self.hypervisor.status()

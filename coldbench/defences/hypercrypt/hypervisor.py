@@ -3,8 +3,7 @@
 import array
 import struct
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -21,7 +20,6 @@ _STATUS = struct.Struct("<8Q8Q")  # struct status, in status.h
 _SPANS = ("arena", "window", "bounce buffers", "trace")
 _POLL_SECONDS = 0.02
 _DRAINS_TO_SETTLE = 3  # A page leaves at the second search after its use, and one may be under way.
-_DRAINS_TO_REST = 100  # A guest that has not rested by then always works on something new.
 
 # The hypervisor encrypts the guest's boot parameters here, and Linux never reuses the page.
 _KNOWN_PAGE, _KNOWN_AT, _KNOWN_TEXT = 0x10000, 0x202, b"HdrS"
@@ -89,29 +87,6 @@ class Hypervisor:
         """Return once no page that was last used before this call is in the window."""
         enough = self.status().drains + _DRAINS_TO_SETTLE
         self.wait(lambda now: now.drains >= enough or not now.resident, stage="draining the window")
-
-    @contextmanager
-    def at_rest(self) -> Iterator[None]:
-        """Hold the machine at a moment when the window has only what is in steady use.
-
-        Linux's timers now and then touch a page that holds something else too. That page has left
-        again once a whole period between two drains has passed with no fault.
-        """
-        first = mark = self.status()
-
-        def rests(now: Status) -> bool:
-            nonlocal mark
-            if now.faults != mark.faults:
-                mark = now
-            quiet = now.drains >= mark.drains + 2
-            return quiet or not now.resident or now.drains >= first.drains + _DRAINS_TO_REST
-
-        while True:
-            self.wait(rests, stage="waiting for the guest to rest")
-            with self.machine.paused():
-                if rests(self.status()):
-                    yield
-                    return
 
     def wait(self, done: Callable[[Status], bool], *, stage: str) -> None:
         """The hypervisor signals nothing, so this polls its counters."""

@@ -72,6 +72,7 @@ class Tresor(LinuxDefence):
     layer = "kernel"
     takes = (VOLUME_KEY,)
     facts = (IMPLANT,)
+    breaks = (("dma", {"implant": True}),)
     paper = "coldbench.defences.tresor.paper:PAPER"
     benchmark = "coldbench.defences.tresor.bench"
 

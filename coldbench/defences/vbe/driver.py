@@ -40,6 +40,7 @@ class Vbe(LinuxDefence):
     mutants = tuple(f"plain-{name}" for name in DATA_SETS)
     off: ClassVar[Mapping[str, Value]] = {"protect": "none"}
     alone = "it has a kernel of its own"
+    breaks = (("dma", {"c-bit": True}),)
     paper = "coldbench.defences.vbe.paper:PAPER"
     benchmark = "coldbench.defences.vbe.bench"
 

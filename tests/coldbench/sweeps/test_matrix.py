@@ -51,6 +51,41 @@ def test_a_runs_seconds_are_those_of_its_own_boots(toys, monkeypatch):
     assert [run.seconds for run in runs] == [len(run.boots) for run in runs] == [1, 3, 1, 3]
 
 
+def test_a_sweep_gives_each_secrets_rate_across_its_seeds(toys):
+    rates = {(r.run, r.secret): r for r in sweep('fault = ["none", "fragment"]').rates}
+    safe, leaky = (rates[f"toy cold-boot asleep fault={f}", "data"] for f in ("none", "fragment"))
+    assert (safe.seeds, safe.seeds_leaked, leaky.rate) == (2, 0, 1)
+    with Path("out/rates.csv").open(newline="") as file:
+        row = next(row for row in csv.DictReader(file) if row["run"] == safe.run)
+    assert float(row["rate_high"]) == pytest.approx(1 - 0.05**0.5, abs=1e-5)
+    assert (
+        "0.776393"
+        in Path(coldbench.report("out").html)
+        .with_name("report")
+        .joinpath("rates-seeds.csv")
+        .read_text()
+    )
+
+
+def test_a_replay_takes_a_whole_matrix_and_shares_its_controls(toys):
+    first = sweep()
+    toys.clear()
+    again = coldbench.replay("out", out="again")
+    assert (again.status, again.same_verdicts, len(again.runs), len(toys)) == (
+        "expected",
+        True,
+        4,
+        6,
+    )
+    file = Path("out", first.runs[-1].directory, "run.json")
+    file.write_text(file.read_text().replace('"verdict": "protected"', '"verdict": "leaked"', 1))
+    changed = coldbench.replay("out/matrix.json")
+    assert (changed.exit_status, [run.reasons for run in changed.runs if run.reasons]) == (
+        1,
+        [["data: recorded as leaked, now protected"]],
+    )
+
+
 def test_an_interrupted_matrix_keeps_what_it_finished_and_resumes(toys, monkeypatch):
     conclude = matrices.conclude
 

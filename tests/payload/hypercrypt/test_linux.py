@@ -20,7 +20,6 @@ from coldbench.emu.guest import MOUNT_POINT, GuestSpec
 from coldbench.emu.machine import PAGE_SIZE
 from coldbench.emu.qemu.board import GUEST_ADDRESS
 from coldbench.scenario import Scenario
-from coldbench.secrets import STANDARD
 from coldbench.sizes import MIB
 from coldbench.testing import assert_claims_hold, assert_leaked, assert_protected
 
@@ -127,21 +126,18 @@ def work(victim, driver, number):
     assert MEMORY_KEY not in leaks(images, victim.secrets())
 
 
-def test_a_cold_boot_gets_the_secret_in_use_and_no_other(coldbench_run):
+def test_a_cold_boot_gets_what_is_in_use_on_a_stock_guest_but_never_the_memory_key(coldbench_run):
     settings = {"key": "password"}
     run = coldbench_run("hypercrypt", "cold-boot", memory="256M", cpus=1, settings=settings)
     assert_claims_hold(run)
-    assert_leaked(run, IN_USE)
-    assert_protected(run, MEMORY_KEY, PASSWORD, *(name for name in STANDARD if name != IN_USE))
+    assert_leaked(run, IN_USE, "disk-key")
+    assert run.secret("disk-key").instants >= 100 and run.secret("disk-key").instants_leaked
+    assert_protected(run, MEMORY_KEY, PASSWORD)
 
 
 def test_two_cpus_work_and_then_drain_and_no_attack_finds_more_than_the_window(victim, driver):
     guest, machine, hypervisor = victim.guest, victim.machine, driver.hypervisor
-    guest.run(f"echo unwritten > {MOUNT_POINT}/note")
     victim.take(*driver.last_steps(victim.scenario))
-    assert guest.run("grep ^Dirty: /proc/meminfo").output.split()[1] == "0"
-    # The disk key's cache: each object of half a page is a whole page from the next.
-    assert int(guest.run("cat /sys/kernel/slab/kmalloc-2k/slab_size").output) >= 1.5 * PAGE_SIZE
     work(victim, driver, 0)
 
     # Sleep ends at once. On the way, Linux restarts the second CPU and every device.
@@ -152,12 +148,15 @@ def test_two_cpus_work_and_then_drain_and_no_attack_finds_more_than_the_window(v
     guest.verify()
 
     guest.run("sync")
-    hypervisor.wait(lambda now: now.resident == 0, stage="waiting for an empty window")
-    status, secrets = hypervisor.status(), victim.secrets()
-    assert machine.read(status.bounce.address, status.bounce.size) == bytes(status.bounce.size)
+    secrets = victim.secrets()
     for attack in (Dma(DmaSettings()), WarmReboot(WarmRebootSettings())):
-        with victim.moment():
-            capture = attack.capture(victim)
+        capture = None
+        while not capture:  # This tests the draining, so it waits for what a run must not.
+            hypervisor.wait(lambda now: now.resident == 0, stage="waiting for an empty window")
+            with machine.paused():
+                if not (status := hypervisor.status()).resident:
+                    assert not any(machine.read(status.bounce.address, status.bounce.size))
+                    capture = attack.capture(victim)
         _, strays = stray_plaintext(capture.images[0], driver, status, capture.overwritten)
         assert strays == []
         assert leaks(capture.images, secrets) == set()

@@ -2,13 +2,10 @@
 
 import re
 import subprocess
-from contextlib import nullcontext
-from types import SimpleNamespace
 
 import pytest
 
 from coldbench.defences.hypercrypt import build
-from coldbench.defences.hypercrypt.hypervisor import Hypervisor
 from coldbench.errors import InputError
 from coldbench.runner.plan import resolve
 from coldbench.scenario import Scenario
@@ -25,7 +22,6 @@ def plan(attack="cold-boot", defence="hypercrypt", settings=None, **more):
         ({"settings": {"window": 256}, "cpus": 4}, "at least 320"),
         ({"settings": {"window": 0}}, "window"),
         ({"settings": {"window": 20_000}, "memory": "256M"}, "has room for"),
-        ({"settings": {"window": 50_000, "drain": 0}}, "no room for that"),
         ({"settings": {"drain": 1}}, "at least 10 ms"),
         ({"settings": {"window": 4096}, "cpus": 33}, "at most 32 CPUs"),
         ({"state": "asleep"}, "only awake"),
@@ -40,18 +36,14 @@ def test_a_scenario_that_cannot_work_is_refused_with_the_reason(scenario, reason
 
 
 @pytest.mark.parametrize("attack", ["cold-boot", "dma", "warm-reboot"])
-def test_by_default_only_the_secret_in_use_is_expected_to_leak(attack):
-    assert [c.name for c in plan(attack).claims if c.expected == "leaked"] == ["app-data"]
+def test_what_is_in_use_is_expected_to_leak_and_nothing_is_promised_of_the_rest(attack):
+    def expected(word, **settings):
+        return {c.name for c in plan(attack, settings=settings).claims if c.expected == word}
 
-
-def test_the_capture_waits_for_a_whole_period_without_a_fault():
-    # Faults and drains. A timer's job comes at the fourth look, just as the machine is paused.
-    looks = [(5, 0), (5, 1), (5, 2), (9, 2), (9, 3), (9, 4), (9, 4), (12, 4)]
-    hypervisor = Hypervisor(SimpleNamespace(paused=nullcontext, check=len), build.hypervisor())
-    left = [SimpleNamespace(faults=f, drains=d, resident=200) for f, d in reversed(looks)]
-    hypervisor.status = left.pop
-    with hypervisor.at_rest():
-        assert len(left) == 1
+    assert expected("leaked") == {"app-data", "disk-key", "private-key"}
+    assert expected("no promise") == {"password", "file-data"}
+    assert expected("leaked", work="idle") == {"app-data"}
+    assert expected("protected") == {"memory-key"}
 
 
 def test_only_the_proved_functions_touch_the_key_and_only_a_halt_lets_interrupts_in():

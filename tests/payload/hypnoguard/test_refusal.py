@@ -28,6 +28,7 @@ def lacking(rig, monkeypatch):
     @contextmanager
     def boot(hardware=(), **options):
         monkeypatch.setattr(Hypnoguard, "arm", arm)
+        monkeypatch.setattr(Hypnoguard, "rehearses", False)
         monkeypatch.setattr(Hypnoguard, "hardware", lambda self: dict(hardware))
         with rig.boot(**options) as victim:
             yield victim
