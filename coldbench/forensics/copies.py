@@ -6,7 +6,8 @@ from pathlib import Path
 
 from coldbench.analysis.findings import Match
 from coldbench.analysis.known.forms import Form
-from coldbench.emu.trace.symbols import Frame, Symbols
+from coldbench.emu.trace.binary import Frame
+from coldbench.emu.trace.symbols import Symbols
 from coldbench.emu.trace.tracer import Chain, Event
 
 

@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from coldbench.emu.trace.symbols import Frame, Symbols
+from coldbench.emu.trace.binary import Frame
+from coldbench.emu.trace.symbols import Symbols
 from coldbench.emu.trace.tracer import Tally
 
 PROGRAMS = "(user space)"

@@ -1,40 +1,22 @@
 """Names for traced instructions: the kernel's by address, and programs' by their code."""
 
 import bisect
-import subprocess
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 from elftools.common.exceptions import ELFError
 from elftools.elf.constants import P_FLAGS
 from elftools.elf.elffile import ELFFile
-from elftools.elf.sections import SymbolTableSection
 
 from coldbench.emu.machine import PAGE_SIZE
+from coldbench.emu.trace.binary import Frame, function_at, functions, source_lines
 from coldbench.emu.trace.tracer import CODE_LINE, Chain, Site
 
 KERNEL = "kernel"
 KERNEL_SPACE = 1 << 63
 # Linux's interrupt and exception stubs. What lies beyond one was interrupted, and is no caller.
 _INTERRUPT_ENTRIES = ("asm_common_", "asm_sysvec_", "asm_exc_")
-
-
-@dataclass(frozen=True)
-class Frame:
-    """An instruction. Without a `function`, `offset` is its address in `module`, as linked."""
-
-    address: int
-    module: str | None = None
-    function: str | None = None
-    offset: int = 0
-    source: str | None = None
-
-    def __str__(self) -> str:
-        if self.function:
-            return f"{self.function}+{self.offset:#x} ({self.source or self.module})"
-        return f"{self.module}+{self.offset:#x}" if self.module else f"{self.address:#x}"
 
 
 class Symbols:
@@ -80,20 +62,12 @@ def _in_file(sites: Iterable[Site], path: Path) -> dict[Site, Frame]:
         linked = dict(_locate(sites, elf))
         if not linked:
             return {}
-        functions = [
-            (symbol["st_value"], symbol["st_size"], symbol.name)
-            for table in elf.iter_sections()
-            if isinstance(table, SymbolTableSection)
-            for symbol in table.iter_symbols()
-            if symbol["st_info"]["type"] == "STT_FUNC"
-        ]
-        has_lines = elf.get_section_by_name(".debug_line") is not None
-    sources = _source_lines(path, linked.values()) if has_lines else {}
+        known = list(functions(elf))
+        lines = source_lines(path, elf, linked.values())
     frames = {}
     for site, address in linked.items():
-        inside = ((start, name) for start, size, name in functions if 0 <= address - start < size)
-        start, name = next(inside, (0, None))
-        frames[site] = Frame(site.address, path.name, name, address - start, sources.get(address))
+        source = lines[address][0].source if address in lines else None
+        frames[site] = Frame(site.address, path.name, *function_at(known, address), source)
     return frames
 
 
@@ -111,13 +85,3 @@ def _locate(sites: Iterable[Site], elf: ELFFile) -> Iterator[tuple[Site, int]]:
             for at in range(line, len(data), PAGE_SIZE):
                 for site in by_code.get(data[at : at + CODE_LINE], ()):
                     yield site, first_page * PAGE_SIZE + at + site.address % CODE_LINE
-
-
-def _source_lines(path: Path, addresses: Collection[int]) -> dict[int, str]:
-    command = ["addr2line", "-e", str(path), *map(hex, addresses)]
-    lines = subprocess.check_output(command, text=True, errors="replace").splitlines()
-    return {
-        address: line.partition(" (")[0].removeprefix("./")
-        for address, line in zip(addresses, lines, strict=True)
-        if not line.startswith("??")
-    }
