@@ -27,6 +27,7 @@ DEFAULT_TIMEOUT = 180.0  # Generous, because the host may be running many machin
 _LAST_BREATH = 5.0  # How long an emulator that has closed its sockets may take to exit.
 
 Keyboard = Literal["ps2", "usb", "usb-hub"]
+TpmInterface = Literal["tis", "crb"]
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,7 @@ class MachineConfig:
     memory: int = 512 * MIB
     cpus: int = 2
     tpm: bool = True
+    tpm_interface: TpmInterface = "tis"
     iommu: bool = True  # The device is there; the guest decides whether to use it.
     without_features: tuple[str, ...] = ()  # CPU features to remove: "aes", "vaes", "skinit".
     sme: bool = False  # AMD's memory encryption; the guest decides whether to use it.

@@ -108,7 +108,7 @@ def command_line(
         options.append(("-tpmdev", "emulator,id=swtpm,chardev=tpm"))
         # The physical-presence interface lets a guest have QEMU itself clear RAM at a reset,
         # which would pass for protection.
-        devices.append("tpm-tis,tpmdev=swtpm,ppi=off")
+        devices.append(f"tpm-{config.tpm_interface},tpmdev=swtpm,ppi=off")
     if config.initrd:
         options.append(("-initrd", str(config.initrd.absolute())))
     if module_fds:  # Not by name, because a space would end a module's name.
