@@ -19,10 +19,17 @@ from coldbench.errors import BrokenError
 EK_HANDLE = 0x81010001  # TCG EK Credential Profile: the RSA 2048 endorsement key
 EK_CERTIFICATE_INDEX = 0x01C00002  # and the NV index of its certificate.
 MESSAGE_MAX = 8192  # Above the longest message on either of swtpm's channels.
+NV_BUFFER_MAX = 512  # Bytes in one NV command: the least that a PC's TPM may offer. swtpm has 1024.
 
 _STATE_FILE = "tpm2-00.permall"
 _HASH_DATA_MAX = 4096  # struct ptm_hdata
 _TIMEOUT = 120.0
+
+# TPM 2.0 Library, Part 2. The errors are TPM_RC_VALUE and TPM_RC_SIZE, of the first parameter.
+_NV_READ, _NV_WRITE, _GET_CAPABILITY = 0x14E, 0x137, 0x17A
+_TOO_LONG = {_NV_READ: 0x1C4, _NV_WRITE: 0x1D5}
+_PT_NV_BUFFER_MAX = 0x12C
+_NV_AUTHORISATION_AT = 18  # After the header and two handles.
 
 
 class Control(IntEnum):
@@ -35,6 +42,23 @@ class Control(IntEnum):
     HASH_DATA = 7
     HASH_END = 8
     SET_DATAFD = 16
+
+
+def code_of(message: bytes) -> int:
+    """A command's TPM_CC, or a reply's TPM_RC."""
+    return int.from_bytes(message[6:10])
+
+
+def error_reply(code: int) -> bytes:
+    """The whole reply of a TPM that refuses a command."""
+    return struct.pack(">HII", 0x8001, 10, code)
+
+
+def _nv_size(command: bytes) -> int:
+    """How many bytes a read or a write of NV moves. Encryption never hides this."""
+    sessions = _NV_AUTHORISATION_AT + 4
+    parameters = sessions + int.from_bytes(command[_NV_AUTHORISATION_AT:sessions])
+    return int.from_bytes(command[parameters : parameters + 2])
 
 
 @cache
@@ -141,8 +165,15 @@ class Swtpm:
         return f"swtpm:path={self._path('socket')}"
 
     def execute(self, command: bytes) -> bytes:
-        """Send one TPM command and return its reply."""
-        return self._exchange("socket", command)
+        """Send one TPM command and return its reply, as a chip with NV_BUFFER_MAX would."""
+        code = code_of(command)
+        if code in _TOO_LONG and _nv_size(command) > NV_BUFFER_MAX:
+            return error_reply(_TOO_LONG[code])
+        reply = self._exchange("socket", command)
+        if code == _GET_CAPABILITY:
+            own, ours = (struct.pack(">II", _PT_NV_BUFFER_MAX, n) for n in (1024, NV_BUFFER_MAX))
+            return reply.replace(own, ours)
+        return reply
 
     def set_locality(self, locality: int) -> None:
         self.control(Control.SET_LOCALITY, bytes([locality]))

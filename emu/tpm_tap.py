@@ -1,17 +1,29 @@
-"""A probe on the bus between QEMU and its TPM: it records, and can cut the power."""
+"""A probe on the bus between QEMU and its TPM: it records, can cut the power, and can stall."""
 
 import contextlib
 import socket
 import struct
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import cycle
 from typing import Literal
 
-from coldbench.emu.swtpm import MESSAGE_MAX, Control, Swtpm
+from coldbench.emu.swtpm import MESSAGE_MAX, Control, Swtpm, code_of, error_reply
 from coldbench.errors import BrokenError
 
+NV_RATE, NV_UNAVAILABLE = 0x920, 0x923  # TPM 2.0 Library, Part 2: "ask again later".
+
+Bus = Callable[[bytes], bytes]
+"""Takes a command, and gives the reply."""
+
 _SUCCESS = bytes(4)
+
+
+def stalling(bus: Bus, codes: Sequence[int]) -> Bus:
+    """A bus that answers with each of these errors in turn before it lets a command through."""
+    turns = cycle([*codes, 0])
+    return lambda command: error_reply(code) if (code := next(turns)) else bus(command)
 
 
 @dataclass(frozen=True)
@@ -24,7 +36,7 @@ class Exchange:
     @property
     def code(self) -> int:
         """The TPM_CC of the command."""
-        return int.from_bytes(self.command[6:10])
+        return code_of(self.command)
 
 
 class TpmTap:
@@ -34,6 +46,7 @@ class TpmTap:
         self.tpm = tpm
         self.exchanges: list[Exchange] = []  # Every command since the machine was made.
         self.launches: list[bytes] = []  # What each SKINIT sent to be hashed.
+        self._bus: Bus = tpm.execute
         self._cut_power = cut_power
         self._cut: tuple[int, str] | None = None
 
@@ -49,6 +62,10 @@ class TpmTap:
         records its reply, but the machine never gets it.
         """
         self._cut = (len(self.exchanges) + command, when)
+
+    def stall(self, *codes: int) -> None:
+        """From now on, each command gets these errors before the TPM sees it. None ends that."""
+        self._bus = stalling(self.tpm.execute, codes)
 
     def attach(self, control: socket.socket) -> None:
         """Serve one emulator until it closes `control`."""
@@ -81,7 +98,7 @@ class TpmTap:
         with emulator, contextlib.suppress(OSError, BrokenError):
             while command := emulator.recv(MESSAGE_MAX):
                 index = len(self.exchanges)
-                reply = b"" if self._cut == (index, "before") else self.tpm.execute(command)
+                reply = b"" if self._cut == (index, "before") else self._bus(command)
                 self.exchanges.append(Exchange(command, reply))
                 if self._cut and self._cut[0] == index:
                     self._cut = None

@@ -9,7 +9,8 @@
     *boot/skinit.o(sections) *boot/long_mode.o(sections) *cpu/traps.o(sections) \
     *cpu/apic.o(sections) *platform/clock.o(sections) *drivers/console.o(sections) \
     *drivers/serial.o(sections) *platform/pci.o(sections) *platform/iommu.o(sections) \
-    *drivers/tis.o(sections) *lib/string.o(sections) *hypnoguard/loader.o(sections) \
+    *drivers/tpm_port.o(sections) *drivers/tis.o(sections) *drivers/crb.o(sections) \
+    *lib/string.o(sections) *hypnoguard/loader.o(sections) \
     *libbearssl.a:sha2small.o(sections) *libbearssl.a:dec32be.o(sections) \
     *libbearssl.a:enc32be.o(sections)
 #define CONSTANT .text .text.* .rodata .rodata.* .data.rel.ro .data.rel.ro.*

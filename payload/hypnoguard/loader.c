@@ -7,7 +7,7 @@
 #include "firmware/cpu/apic.h"
 #include "firmware/cpu/traps.h"
 #include "firmware/drivers/console.h"
-#include "firmware/drivers/tis.h"
+#include "firmware/drivers/tpm_port.h"
 #include "firmware/lib/string.h"
 #include "firmware/platform/iommu.h"
 #include "payload/hypnoguard/image.h"
@@ -52,8 +52,8 @@ static void spoil_measurement(void)
     };
     /* clang-format on */
 
-    if (tis_open(LAUNCH_LOCALITY))
-        tis_exchange(command, sizeof(command), sizeof(command));
+    if (tpm_port_open(LAUNCH_LOCALITY))
+        tpm_port_exchange(command, sizeof(command), sizeof(command));
 }
 
 static _Noreturn void stop(const char *reason)
@@ -92,14 +92,14 @@ void skinit_main(void)
         abort_launch("The IOMMU does not shield memory.\n");
     if (!hg_body_is_genuine())
         abort_launch("The payload has been changed.\n");
-    if (!tis_open(LAUNCH_LOCALITY))
+    if (!tpm_port_open(LAUNCH_LOCALITY))
         abort_launch("The TPM does not answer.\n");
     memset(hg_scratch, 0, hg_scratch_end - hg_scratch);
 
     uint32_t waking_vector = hg_enter_body();
 
     hg_wipe_scratch();
-    tis_close();
+    tpm_port_close();
     if (!waking_vector)
         stop("");
     iommu_release();

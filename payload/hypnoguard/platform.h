@@ -20,6 +20,9 @@ struct hg_enrolment;
 /* Sends a command and overwrites it with the reply. Returns the reply's size, or 0 on failure. */
 size_t hg_tpm_exchange(uint8_t *buffer, size_t command_size, size_t capacity);
 
+/* Waits, before a busy TPM is asked again. */
+void hg_pause(uint32_t microseconds);
+
 /* Fills a buffer from the CPU's generator. */
 bool hg_random(void *buffer, size_t size);
 

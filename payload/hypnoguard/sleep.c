@@ -2,7 +2,7 @@
 #include "firmware/boot/long_mode.h"
 #include "firmware/boot/real_mode.h"
 #include "firmware/boot/skinit.h"
-#include "firmware/drivers/tis.h"
+#include "firmware/drivers/tpm_port.h"
 #include "firmware/lib/string.h"
 #include "firmware/platform/acpi.h"
 #include "firmware/platform/clock.h"
@@ -71,11 +71,15 @@ static const char *make_keys(const struct hg_request *request)
 {
     uint8_t loader_digest[HG_DIGEST_SIZE];
 
-    if (!tis_open(OS_LOCALITY))
+    if (!tpm_port_open(OS_LOCALITY))
         return "there is no TPM";
+    if (!tpm_port_has_localities()) {
+        tpm_port_close();
+        return "the TPM has only locality 0, so it cannot take part in a launch";
+    }
     tpm_hash(&hg_image, hg_image.measured_size, loader_digest);
     const char *refusal = hg_make_sleep_keys(&hg_enrolled, loader_digest, &prepared.keys);
-    tis_close();
+    tpm_port_close();
 
     hg_header.sleep_count = prepared.keys.sleep_count;
     memcpy(hg_header.wrapped_key, prepared.keys.wrapped_key, HG_WRAPPED_KEY_SIZE);

@@ -4,8 +4,9 @@
 #include "firmware/drivers/console.h"
 #include "firmware/drivers/ps2.h"
 #include "firmware/drivers/serial.h"
-#include "firmware/drivers/tis.h"
+#include "firmware/drivers/tpm_port.h"
 #include "firmware/drivers/usb/usb.h"
+#include "firmware/platform/clock.h"
 #include "firmware/platform/iommu.h"
 #include "payload/hypnoguard/image.h"
 #include "payload/hypnoguard/ram.h"
@@ -22,7 +23,12 @@ static const struct cipher *cipher;
 
 size_t hg_tpm_exchange(uint8_t *buffer, size_t command_size, size_t capacity)
 {
-    return tis_exchange(buffer, command_size, capacity);
+    return tpm_port_exchange(buffer, command_size, capacity);
+}
+
+void hg_pause(uint32_t microseconds)
+{
+    clock_delay_us(microseconds);
 }
 
 bool hg_random(void *buffer, size_t size)

@@ -6,7 +6,15 @@
 #define SIZE_OFFSET   2
 #define PASSWORD_SIZE (4 + 2 + 1 + 2)
 #define SESSION_SIZE  (4 + 2 + TPM_DIGEST_SIZE + 1 + 2 + TPM_DIGEST_SIZE)
-#define MOST_TRIES    1000
+
+/*
+ * The pauses between tries double from the time that the PC Client Platform TPM Profile gives its
+ * quickest commands to its TIMEOUT_B. It sets no limit on how long NV may be out of use, so we give
+ * up when Linux does on a command of unknown duration (TPM2_DURATION_DEFAULT).
+ */
+#define FIRST_PAUSE_US   20000
+#define LONGEST_PAUSE_US 2000000
+#define DEADLINE_US      120000000
 
 bool tpm_fail(struct tpm *tpm, uint32_t code, uint32_t error)
 {
@@ -177,7 +185,26 @@ static uint32_t take_reply(struct tpm_command *command, struct tpm_reader *reply
 /* These say that the TPM changed nothing, and wants the same bytes again. */
 static bool is_busy(uint32_t code)
 {
-    return code == TPM_RC_RETRY || code == TPM_RC_YIELDED || code == TPM_RC_TESTING;
+    return code == TPM_RC_RETRY || code == TPM_RC_YIELDED || code == TPM_RC_TESTING ||
+           code == TPM_RC_NV_RATE || code == TPM_RC_NV_UNAVAILABLE;
+}
+
+/*
+ * Nothing authenticates an error, so "busy" may be a lie about a command that did run. Every try
+ * therefore has the same bytes: the session's nonce has then moved on, and the TPM refuses them.
+ */
+static uint32_t exchange_patiently(struct tpm *tpm, const struct tpm_command *command,
+                                   struct tpm_reader *reply)
+{
+    uint32_t code, pause = FIRST_PAUSE_US, waited = 0;
+    while (is_busy(code = exchange(tpm, command, reply))) {
+        if (waited >= DEADLINE_US)
+            return TPM_STAYS_BUSY;
+        tpm->pause(pause);
+        waited += pause;
+        pause = 2 * pause < LONGEST_PAUSE_US ? 2 * pause : LONGEST_PAUSE_US;
+    }
+    return code;
 }
 
 bool tpm_run(struct tpm *tpm, struct tpm_command *command)
@@ -188,11 +215,7 @@ bool tpm_run(struct tpm *tpm, struct tpm_command *command)
     if (command->secret_in && !crypt_first_parameter(command->session, true, parameters))
         return tpm_fail(tpm, command->code, TPM_MALFORMED);
 
-    uint32_t code;
-    unsigned tries = 0;
-    do
-        code = exchange(tpm, command, &reply);
-    while (is_busy(code) && ++tries < MOST_TRIES);
+    uint32_t code = exchange_patiently(tpm, command, &reply);
     if (code == TPM_RC_SUCCESS)
         code = take_reply(command, &reply);
     return code == TPM_RC_SUCCESS || tpm_fail(tpm, command->code, code);

@@ -56,8 +56,8 @@ bool tpm_nv_read(struct tpm_session *session, const struct tpm_entity *index, ui
     return tpm_parsed(session->tpm, &command);
 }
 
-bool tpm_nv_write(struct tpm_session *session, const struct tpm_entity *index, const void *data,
-                  uint16_t size)
+bool tpm_nv_write(struct tpm_session *session, const struct tpm_entity *index, uint16_t offset,
+                  const void *data, uint16_t size)
 {
     uint8_t in[TPM_NV_MOST + 4];
     struct tpm_command command = {
@@ -68,7 +68,7 @@ bool tpm_nv_write(struct tpm_session *session, const struct tpm_entity *index, c
         .in = TPM_WRITER(in),
     };
     tpm_put_sized(&command.in, data, size);
-    tpm_put16(&command.in, 0); /* offset */
+    tpm_put16(&command.in, offset);
     return tpm_run(session->tpm, &command);
 }
 
@@ -122,7 +122,9 @@ bool tpm_pcr_read(struct tpm *tpm, unsigned pcr, uint8_t value[TPM_DIGEST_SIZE])
         return false;
     tpm_get32(&command.out);                 /* the update counter */
     tpm_take(&command.out, command.in.size); /* our selection, repeated */
-    tpm_get32(&command.out);                 /* the number of values */
+    /* A TPM leaves out each value that it does not have, and reports success. */
+    if (!tpm_get32(&command.out) && !command.out.failed)
+        return tpm_fail(tpm, command.code, TPM_NO_SHA256_BANK);
     tpm_get_sized(&command.out, value, TPM_DIGEST_SIZE);
     return tpm_parsed(tpm, &command);
 }

@@ -39,17 +39,19 @@
 #define TPM_CC_PCR_Extend         0x182
 
 /* TPM_RC. A format-one code also carries the number of the handle, session or parameter. */
-#define TPM_RC_SUCCESS     0x000
-#define TPM_RC_FMT1        0x080
-#define TPM_RC_FMT1_MASK   0x0bf
-#define TPM_RC_HANDLE      0x08b
-#define TPM_RC_AUTH_FAIL   0x08e
-#define TPM_RC_POLICY_FAIL 0x09d
-#define TPM_RC_BAD_AUTH    0x0a2
-#define TPM_RC_NV_SPACE    0x14b
-#define TPM_RC_YIELDED     0x908
-#define TPM_RC_TESTING     0x90a
-#define TPM_RC_RETRY       0x922
+#define TPM_RC_SUCCESS        0x000
+#define TPM_RC_FMT1           0x080
+#define TPM_RC_FMT1_MASK      0x0bf
+#define TPM_RC_HANDLE         0x08b
+#define TPM_RC_AUTH_FAIL      0x08e
+#define TPM_RC_POLICY_FAIL    0x09d
+#define TPM_RC_BAD_AUTH       0x0a2
+#define TPM_RC_NV_SPACE       0x14b
+#define TPM_RC_YIELDED        0x908
+#define TPM_RC_TESTING        0x90a
+#define TPM_RC_NV_RATE        0x920
+#define TPM_RC_RETRY          0x922
+#define TPM_RC_NV_UNAVAILABLE 0x923
 
 /* TPM_ST, TPM_SU and TPM_SE */
 #define TPM_ST_NO_SESSIONS 0x8001

@@ -4,6 +4,7 @@
  * Every authValue is empty, so an entity is guarded by its policy alone and no command can touch
  * the TPM's dictionary-attack logic. A command sent under a session has its secrets encrypted and
  * its reply authenticated. Functions return false on failure, and leave the cause in the `tpm`.
+ * A busy TPM is asked again, for up to two minutes a command.
  * Secrets stay in the `tpm`, the session and dead stack frames until the caller wipes them.
  */
 #pragma once
@@ -12,8 +13,8 @@
 #include "payload/tpm/spec.h"
 
 #define TPM_NAME_SIZE   (2 + TPM_DIGEST_SIZE)
-#define TPM_NV_MOST     1024 /* bytes in one NV command; TPM_PT_NV_BUFFER_MAX on swtpm */
-#define TPM_BUFFER_SIZE (TPM_NV_MOST + 256)
+#define TPM_NV_MOST     512 /* bytes in one NV command: the least TPM_PT_NV_BUFFER_MAX on a PC */
+#define TPM_BUFFER_SIZE 1280
 
 /* Failures on our side of the bus. A TPM's own codes fit in 12 bits. */
 enum tpm_error {
@@ -21,12 +22,15 @@ enum tpm_error {
     TPM_MALFORMED,
     TPM_NOT_AUTHENTIC,
     TPM_NO_RANDOMNESS,
+    TPM_NO_SHA256_BANK,
+    TPM_STAYS_BUSY,
 };
 
 struct tpm {
     /* Sends a command and overwrites it with the reply. Returns the reply's size, or 0. */
     size_t (*exchange)(uint8_t *buffer, size_t command_size, size_t capacity);
     bool (*random)(void *buffer, size_t size);
+    void (*pause)(uint32_t microseconds);
     uint32_t error, failed_command; /* of the first failure */
     uint8_t buffer[TPM_BUFFER_SIZE];
 };
@@ -72,8 +76,8 @@ bool tpm_hmac(struct tpm_session *session, const struct tpm_entity *key, const v
               size_t size, uint8_t mac[TPM_DIGEST_SIZE]);
 bool tpm_nv_read(struct tpm_session *session, const struct tpm_entity *index, uint16_t offset,
                  void *data, uint16_t size);
-bool tpm_nv_write(struct tpm_session *session, const struct tpm_entity *index, const void *data,
-                  uint16_t size);
+bool tpm_nv_write(struct tpm_session *session, const struct tpm_entity *index, uint16_t offset,
+                  const void *data, uint16_t size);
 bool tpm_nv_increment(struct tpm_session *session, const struct tpm_entity *index);
 
 /* Without a session, nothing shows that the command reached the TPM. */

@@ -37,10 +37,26 @@ def test_endorsement_key_is_certified_by_the_makers_authority(tmp_path):
     assert (tmp_path / "ek.tss").read_bytes().endswith(modulus)
 
 
+def test_tpm_moves_at_most_512_bytes_of_nv_in_a_command_and_says_so(tmp_path):
+    def error(code, parameters):
+        body = bytes.fromhex(
+            f"{code:08x} 40000001 {INDEX} 00000009 400000090000000000 {parameters}"
+        )
+        return swtpm.code_of(tpm.execute(b"\x80\x02" + (len(body) + 6).to_bytes(4) + body))
+
+    with swtpm.Swtpm(tmp_path) as tpm:
+        assert succeeded(tpm.execute(STARTUP))
+        assert succeeded(tpm.execute(DEFINE_INDEX[:-2] + (1024).to_bytes(2)))
+        assert [error(0x137, f"{n:04x} {'00' * n} 0000") for n in (512, 513)] == [0, 0x1D5]
+        assert [error(0x14E, f"{n:04x} 0000") for n in (512, 513)] == [0, 0x1C4]
+        asked = tpm.execute(bytes.fromhex("8001 00000016 0000017a 00000006 0000012c 00000001"))
+        assert int.from_bytes(asked[-4:]) == 512
+
+
 @pytest.mark.guest
-@pytest.mark.parametrize("when", ["before", "after"])
-def test_tap_records_and_cuts_the_power_at_the_chosen_command(boot, when):
-    machine = boot()
+@pytest.mark.parametrize(("when", "interface"), [("before", "tis"), ("after", "crb")])
+def test_tap_records_and_cuts_the_power_at_the_chosen_command(boot, when, interface):
+    machine = boot(tpm_interface=interface)
     tap = machine.tpm_tap
     tap.cut_power(when, 1)
     machine.write(COMMAND, READ_PUBLIC)

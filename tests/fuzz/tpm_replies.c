@@ -98,6 +98,11 @@ static bool fixed_random(void *buffer, size_t size)
     return memset(buffer, 7, size);
 }
 
+static void no_pause(uint32_t microseconds)
+{
+    (void)microseconds;
+}
+
 static bool lies_in_reply(struct tpm_reader reader)
 {
     return reader.data >= tpm.buffer + HEADER &&
@@ -136,7 +141,7 @@ static bool run(enum command command)
     case NV_READ:
         return tpm_nv_read(&session, &entity, 0, data, sizeof data);
     case NV_WRITE:
-        return tpm_nv_write(&session, &entity, data, sizeof data);
+        return tpm_nv_write(&session, &entity, 0, data, sizeof data);
     case INCREMENT:
         return tpm_nv_increment(&session, &entity);
     case QUOTE:
@@ -169,7 +174,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     enum command command = TAKE(&body, uint8_t) % COMMANDS;
     mode = TAKE(&body, uint8_t) % MODES;
     flipped_bit = TAKE(&body, uint16_t);
-    tpm = (struct tpm){.exchange = exchange, .random = fixed_random};
+    tpm = (struct tpm){.exchange = exchange, .random = fixed_random, .pause = no_pause};
     session = (struct tpm_session){.tpm = &tpm, .handle = 0x02000000, .key = {3}};
 
     bool accepted = run(command);

@@ -73,7 +73,7 @@ class Hypnoguard(LinuxDefence):
         return ("Hypnoguard's times are emulated; `coldbench bench seal` measures it natively.",)
 
     def hardware(self) -> dict[str, Any]:
-        return {"keyboard": self.settings.keyboard}
+        return {"keyboard": self.settings.keyboard, "tpm_interface": self.settings.tpm}
 
     def guest_spec(self, scenario: Scenario) -> GuestSpec:
         self._payload = build.payload(self.mutant)

@@ -7,7 +7,7 @@ from pydantic import Field
 from coldbench import ciphers
 from coldbench.config.settings import Settings
 from coldbench.emu.keyboard import Keymap
-from coldbench.emu.machine import Keyboard
+from coldbench.emu.machine import Keyboard, TpmInterface
 
 Moment = Literal["sleep", "prompt", "wrong-password", "typing"]
 
@@ -25,6 +25,7 @@ class HypnoguardSettings(Settings):
     deletion_passwords: int = Field(0, ge=0, le=7, description="how many are enrolled")
     keyboard: Keyboard = Field("ps2", description="what the password is typed on")
     layout: Keymap = Field("us", description="the keyboard's layout")
+    tpm: TpmInterface = Field("tis", description="the interface of the machine's TPM")
 
     @property
     def moments(self) -> tuple[Moment, ...]:

@@ -6,9 +6,10 @@
 #include "firmware/cpu/rdrand.h"
 #include "firmware/drivers/console.h"
 #include "firmware/drivers/ps2.h"
-#include "firmware/drivers/tis.h"
+#include "firmware/drivers/tpm_port.h"
 #include "firmware/lib/keymap.h"
 #include "firmware/lib/string.h"
+#include "firmware/platform/clock.h"
 #include "payload/hypercrypt/boot.h"
 #include "payload/tpm/tpm.h"
 #include "payload/tresor/tresor.h"
@@ -38,12 +39,13 @@ struct {
  */
 static uintptr_t from_tpm(void *key)
 {
-    struct tpm tpm = {.exchange = tis_exchange, .random = rdrand_fill};
+    struct tpm tpm = {
+        .exchange = tpm_port_exchange, .random = rdrand_fill, .pause = clock_delay_us};
     struct tpm_salt_key salt_key = {.handle = ENDORSEMENT_KEY};
     struct tpm_session session;
     struct tpm_reader public;
 
-    if (!tis_open(0))
+    if (!tpm_port_open(0))
         refuse("there is no TPM to make the key; use a password", 0);
     if (!tpm_read_public(&tpm, &(struct tpm_entity){.handle = ENDORSEMENT_KEY}, &public) ||
         public.size < TPM_RSA_SIZE)
@@ -52,7 +54,7 @@ static uintptr_t from_tpm(void *key)
     bool made =
         tpm_open_session(&tpm, &salt_key, TPM_SE_HMAC, &session) && tpm_get_random(&session, key);
     tpm_close_session(&session);
-    tis_close();
+    tpm_port_close();
     if (!made)
         refuse("the TPM gave no random numbers: error #", tpm.error);
     return 0;

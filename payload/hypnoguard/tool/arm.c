@@ -12,10 +12,13 @@
 
 bool arming;
 
-void require_skinit(void)
+void require_launch(const struct options *options)
 {
+    uint8_t value[TPM_DIGEST_SIZE];
     if (!cpu_has_skinit())
         fail(BROKEN, "this CPU has no dynamic launch (SKINIT), so nothing could unlock it");
+    open_chip(options->tpm);
+    must(tpm_pcr_read(&chip.tpm, HG_LAUNCH_PCR, value));
 }
 
 static bool fits(struct image *image, const struct record *record)
@@ -40,11 +43,10 @@ void arm(const struct options *options, const struct record *record,
          const struct hg_settings *settings)
 {
     struct hg_vault_status status;
-    require_skinit();
     struct image *image = load_image(options->image);
     if (!fits(image, record))
         fail(BAD_INPUT, "the enrolment is for another payload; run hypnoguard re-enrol");
-    open_chip(options->tpm);
+    require_launch(options);
     enum key_state key = inspect_slot(record, &status);
     if (key == KEY_LOST)
         fail(BROKEN, "the TPM does not hold this enrolment; run hypnoguard re-enrol");

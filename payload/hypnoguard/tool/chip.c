@@ -28,6 +28,11 @@ static bool kernel_random(void *buffer, size_t size)
     return getrandom(buffer, size, 0) == (ssize_t)size;
 }
 
+static void pause_for(uint32_t microseconds)
+{
+    usleep(microseconds);
+}
+
 static int open_device(const char *path)
 {
     struct stat about;
@@ -54,6 +59,11 @@ void must(bool done)
         fail(BROKEN, "the TPM's reply to command 0x%x is not authentic", command);
     if (error == TPM_NO_RANDOMNESS)
         fail(BROKEN, "the kernel gives no random numbers");
+    if (error == TPM_STAYS_BUSY)
+        fail(BROKEN, "the TPM stays too busy for command 0x%x; try again later", command);
+    if (error == TPM_NO_SHA256_BANK)
+        fail(BROKEN, "the TPM has no SHA-256 bank for PCR 17, so nothing could unlock it; "
+                     "the firmware's setup may be able to switch that bank on");
     if (error == TPM_RC_NV_SPACE)
         fail(BROKEN, "the TPM has no room for an enrolment");
     if ((error & TPM_RC_FMT1_MASK) == TPM_RC_BAD_AUTH)
@@ -113,6 +123,7 @@ void open_chip(const char *path)
         fail(BROKEN, "there is no TPM at %s: %s", path, strerror(errno));
     chip.tpm.exchange = exchange;
     chip.tpm.random = kernel_random;
+    chip.tpm.pause = pause_for;
     find_endorsement_key();
     must(tpm_open_session(&chip.tpm, &chip.salt_key, TPM_SE_HMAC, &chip.owner));
 }

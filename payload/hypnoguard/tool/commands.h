@@ -18,7 +18,8 @@ extern bool arming;
 void arm(const struct options *options, const struct record *record,
          const struct hg_settings *settings);
 
-void require_skinit(void);
+/* Fails unless the CPU and the TPM can take part in a launch. Opens the TPM. */
+void require_launch(const struct options *options);
 
 /* Loads the payload, and says whether the enrolment was made for it. */
 bool payload_matches(const char *path, const struct record *record);

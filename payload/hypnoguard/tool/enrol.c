@@ -24,7 +24,7 @@ static void lock_vault(struct hg_vault *vault, const uint8_t password_key[TPM_DI
             fresh_secret(result);
         hg_make_verifier(result, vault->secrets.verifiers[i]);
         if (i == 0)
-            hg_toggle_wrapping(result, &vault->secrets.private_key);
+            hg_toggle_wrapping(result, vault->secrets.prime);
     }
 }
 
@@ -42,11 +42,10 @@ static void create(const struct options *options, const struct record *old, stru
         .threshold = options->threshold == NOT_GIVEN ? old->threshold : options->threshold,
         .enrolment.format = HG_ENROLMENT_FORMAT,
     };
-    require_skinit();
     struct image *image = load_image(options->image);
     if (options->key)
         load_key_pair(options->key, &pair);
-    open_chip(options->tpm);
+    require_launch(options);
     capture_keymap(&record->enrolment.keymap);
     read_passwords(&record->enrolment.keymap, options->deletion_passwords, old->deletion_passwords,
                    &passwords);
@@ -60,17 +59,16 @@ static void create(const struct options *options, const struct record *old, stru
     memcpy(record->enrolment.public_key, pair.modulus, TPM_RSA_SIZE);
     fresh_secret(record->sealing_key);
     fresh_secret(password_key);
-    struct hg_vault vault = {
-        .status = {.alive = 1, .threshold = record->threshold},
-        .secrets.private_key = pair.private_key,
-    };
+    struct hg_vault vault = {.status = {.alive = 1, .threshold = record->threshold}};
+    hg_toggle_key_rest(&pair.private_key);
+    memcpy(vault.secrets.prime, pair.private_key.p, HG_PRIME_SIZE);
     memcpy(vault.secrets.sealing_key, record->sealing_key, HG_SEALING_KEY_SIZE);
     lock_vault(&vault, password_key, &passwords);
 
     make_signer(&signer, record);
     claim_slot(record);
     measure_image(image, &record->enrolment, record->launch_value);
-    fill_slot(record, &signer, password_key, &vault);
+    fill_slot(record, &signer, password_key, &vault, &pair.private_key.rest);
     if (inspect_slot(record, &status) != KEY_ALIVE)
         fail(BROKEN, "the TPM did not keep the new enrolment");
 }

@@ -9,7 +9,6 @@
 
 #define EXPORT_FORMAT     1
 #define CERTIFICATE_INDEX 0x01c00002 /* TCG EK Credential Profile: the RSA-2048 key's */
-#define READ_SIZE         512
 
 /* A TPM2B_ID_OBJECT (an HMAC and an encrypted digest), then a TPM2B_ENCRYPTED_SECRET. */
 #define CHALLENGE_SIZE (2 + 2 * (2 + TPM_DIGEST_SIZE) + 2 + TPM_RSA_SIZE)
@@ -23,9 +22,9 @@ static size_t read_certificate(uint8_t certificate[UINT16_MAX])
     tpm_take(&public, 4 + 2 + 4); /* nvIndex, nameAlg and attributes */
     tpm_take_sized(&public);
     size_t size = tpm_get16(&public);
-    for (size_t done = 0; done < size; done += READ_SIZE)
+    for (size_t done = 0; done < size; done += TPM_NV_MOST)
         must(tpm_nv_read(&chip.owner, &index, done, certificate + done,
-                         size - done < READ_SIZE ? size - done : READ_SIZE));
+                         size - done < TPM_NV_MOST ? size - done : TPM_NV_MOST));
     return size;
 }
 

@@ -34,8 +34,10 @@ static bool adopt(const br_rsa_private_key *key, struct key_pair *pair)
 {
     struct hg_private_key *to = &pair->private_key;
     return key && key->n_bitlen == BITS && right_align(to->p, key->p, key->plen) &&
-           right_align(to->q, key->q, key->qlen) && right_align(to->dp, key->dp, key->dplen) &&
-           right_align(to->dq, key->dq, key->dqlen) && right_align(to->iq, key->iq, key->iqlen) &&
+           right_align(to->rest.q, key->q, key->qlen) &&
+           right_align(to->rest.dp, key->dp, key->dplen) &&
+           right_align(to->rest.dq, key->dq, key->dqlen) &&
+           right_align(to->rest.iq, key->iq, key->iqlen) &&
            br_rsa_i31_compute_modulus(NULL, key) == TPM_RSA_SIZE &&
            br_rsa_i31_compute_modulus(pair->modulus, key) && round_trip(pair);
 }

@@ -107,8 +107,20 @@ static struct tpm_permit status_permit(const struct tpm_entity *vault, uint8_t *
     return (struct tpm_permit){.command_hash = command_hash};
 }
 
+/* The permit names the session's present nonce, so it serves this one write. */
+static void write_vault(const struct record *record, const struct signer *signer,
+                        const struct tpm_entity *index, uint16_t offset, const void *data,
+                        uint16_t size)
+{
+    struct tpm_permit permit = {.session_nonce = chip.policy.tpm_nonce};
+    sign_permit(signer, &permit);
+    present_permit(record, &permit);
+    must(tpm_nv_write(&chip.policy, index, offset, data, size));
+}
+
 void fill_slot(struct record *record, const struct signer *signer,
-               const uint8_t password_key[TPM_DIGEST_SIZE], struct hg_vault *vault)
+               const uint8_t password_key[TPM_DIGEST_SIZE], struct hg_vault *vault,
+               const struct hg_key_rest *key_rest)
 {
     uint8_t policy[TPM_DIGEST_SIZE], command_hash[TPM_DIGEST_SIZE];
     install_password_key(record, password_key);
@@ -121,13 +133,11 @@ void fill_slot(struct record *record, const struct signer *signer,
     struct tpm_nv_public public = vault_public(record, policy);
     struct tpm_entity index = define(public);
     open_policy_session();
-    struct tpm_permit permit = {.session_nonce = chip.policy.tpm_nonce};
-    sign_permit(signer, &permit);
-    present_permit(record, &permit);
-    must(tpm_nv_write(&chip.policy, &index, vault, sizeof *vault));
-
+    write_vault(record, signer, &index, 0, vault, sizeof *vault);
     index = tpm_nv_entity(&public);
-    permit = status_permit(&index, command_hash);
+    write_vault(record, signer, &index, sizeof *vault, key_rest, sizeof *key_rest);
+
+    struct tpm_permit permit = status_permit(&index, command_hash);
     sign_permit(signer, &permit);
     record->status_signature = permit.signature;
 }

@@ -21,7 +21,8 @@ void claim_slot(struct record *record);
 
 /* Step two: the password key, the sleep counter and the vault. */
 void fill_slot(struct record *record, const struct signer *signer,
-               const uint8_t password_key[TPM_DIGEST_SIZE], struct hg_vault *vault);
+               const uint8_t password_key[TPM_DIGEST_SIZE], struct hg_vault *vault,
+               const struct hg_key_rest *key_rest);
 
 /* The status is filled in unless the key is lost. */
 enum key_state inspect_slot(const struct record *record, struct hg_vault_status *status);

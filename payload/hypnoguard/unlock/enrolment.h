@@ -4,7 +4,8 @@
 #include "payload/hypnoguard/layout.h"
 #include "payload/tpm/tpm.h"
 
-#define HG_ENROLMENT_FORMAT 1
+/* It also stands for the vault's layout, which the vault's Name does not cover. */
+#define HG_ENROLMENT_FORMAT 2
 
 struct hg_enrolment {
     uint32_t format; /* 0 in an image that nobody has enrolled */

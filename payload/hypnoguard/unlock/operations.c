@@ -11,6 +11,7 @@ void hg_start_link(struct hg_link *link, const struct hg_enrolment *enrolment)
     link->enrolment = enrolment;
     link->tpm.exchange = hg_tpm_exchange;
     link->tpm.random = hg_random;
+    link->tpm.pause = hg_pause;
 }
 
 void hg_name_vault(struct hg_link *link, const uint8_t launch_value[TPM_DIGEST_SIZE])
@@ -66,7 +67,7 @@ bool hg_read_vault(struct hg_link *link, struct hg_vault *vault)
 bool hg_write_status(struct hg_link *link, const struct hg_vault_status *status)
 {
     return satisfy_vault_policy(link) &&
-           tpm_nv_write(&link->session, &link->vault, status, sizeof *status);
+           tpm_nv_write(&link->session, &link->vault, 0, status, sizeof *status);
 }
 
 bool hg_write_vault(struct hg_link *link, const struct hg_vault *vault)
@@ -76,7 +77,17 @@ bool hg_write_vault(struct hg_link *link, const struct hg_vault *vault)
         return false;
     hg_toggle_mask(&masked);
     return satisfy_vault_policy(link) &&
-           tpm_nv_write(&link->session, &link->vault, &masked, sizeof masked);
+           tpm_nv_write(&link->session, &link->vault, 0, &masked, sizeof masked);
+}
+
+bool hg_read_key_rest(struct hg_link *link, struct hg_private_key *key)
+{
+    if (!satisfy_vault_policy(link) ||
+        !tpm_nv_read(&link->session, &link->vault, sizeof(struct hg_vault), &key->rest,
+                     sizeof key->rest))
+        return false;
+    hg_toggle_key_rest(key);
+    return true;
 }
 
 bool hg_evaluate_password(struct hg_link *link, const struct hg_vault *vault,

@@ -25,6 +25,7 @@ void hg_close_session(struct hg_link *link);
 bool hg_read_vault(struct hg_link *link, struct hg_vault *vault);
 bool hg_write_status(struct hg_link *link, const struct hg_vault_status *status);
 bool hg_write_vault(struct hg_link *link, const struct hg_vault *vault);
+bool hg_read_key_rest(struct hg_link *link, struct hg_private_key *key); /* needs the key's prime */
 bool hg_evaluate_password(struct hg_link *link, const struct hg_vault *vault,
                           const struct typed_line *password, uint8_t result[TPM_DIGEST_SIZE]);
 

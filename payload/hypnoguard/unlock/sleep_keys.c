@@ -3,11 +3,17 @@
 
 #include "payload/hypnoguard/unlock/operations.h"
 
-#define TPM_FAILED "the TPM does not answer as it should"
+static const char *trouble(const struct tpm *tpm)
+{
+    if (tpm->error == TPM_NO_SHA256_BANK)
+        return "the TPM has no SHA-256 bank for PCR 17";
+    return tpm->error == TPM_STAYS_BUSY ? "the TPM stays busy"
+                                        : "the TPM does not answer as it should";
+}
 
 static const char *absent(const struct tpm *tpm, const char *reason)
 {
-    return (tpm->error & TPM_RC_FMT1_MASK) == TPM_RC_HANDLE ? reason : TPM_FAILED;
+    return (tpm->error & TPM_RC_FMT1_MASK) == TPM_RC_HANDLE ? reason : trouble(tpm);
 }
 
 /* Rule 9: a wake must be able to open what this sleep seals. */
@@ -17,8 +23,12 @@ static const char *check_enrolment(struct hg_link *link, const uint8_t *loader_d
     struct tpm_entity key = {.handle = link->enrolment->password_key_handle};
     struct tpm_reader public;
     uint8_t launch_value[TPM_DIGEST_SIZE], policy[TPM_DIGEST_SIZE];
-    if (link->enrolment->format != HG_ENROLMENT_FORMAT)
+    if (!link->enrolment->format)
         return "the payload carries no enrolment";
+    if (link->enrolment->format != HG_ENROLMENT_FORMAT)
+        return "the enrolment was made by another version of the tool";
+    if (!hg_find_vault(link)) /* as the wake will, which needs the PCR */
+        return trouble(&link->tpm);
     hg_launch_value(loader_digest, launch_value);
     hg_name_vault(link, launch_value);
 
@@ -66,7 +76,7 @@ const char *hg_make_sleep_keys(const struct hg_enrolment *enrolment,
 
     /* Our commands may have voided the state that Linux had the TPM save. */
     if (!tpm_shutdown_for_sleep(&link.tpm) && !refusal)
-        refusal = TPM_FAILED;
+        refusal = trouble(&link.tpm);
     if (refusal)
         memset(keys, 0, sizeof *keys);
     return refusal;

@@ -104,6 +104,7 @@ OWN_FRAME enum state try_password(struct wake *wake)
     struct hg_link *link = &wake->link;
     struct typed_line password;
     struct hg_vault vault;
+    struct hg_private_key key;
     uint8_t result[TPM_DIGEST_SIZE];
     hg_ask_password(&link->enrolment->keymap, &wake->typing, &password);
     enum state state = open_vault(link, &vault);
@@ -127,10 +128,12 @@ OWN_FRAME enum state try_password(struct wake *wake)
     wake->tries_left = vault.status.threshold - vault.status.failures;
     if (!right)
         return vault.status.alive ? LOCKED : DELETED;
-    hg_toggle_wrapping(result, &vault.secrets.private_key);
-    return hg_unwrap_session_key(&vault.secrets.private_key, wake->wrapped_key, wake->session_key)
-               ? UNLOCKED
-               : BAD_HEADER;
+    memcpy(key.p, vault.secrets.prime, sizeof key.p);
+    hg_toggle_wrapping(result, key.p);
+    if (!hg_read_key_rest(link, &key))
+        return TPM_FAILED;
+    return hg_unwrap_session_key(&key, wake->wrapped_key, wake->session_key) ? UNLOCKED
+                                                                             : BAD_HEADER;
 }
 
 static enum state ask_until_decided(struct wake *wake)

@@ -11,7 +11,7 @@ struct tpm_nv_public hg_vault_public(const struct hg_enrolment *enrolment,
         .index = enrolment->vault_index,
         .attributes = TPMA_NV_POLICYREAD | TPMA_NV_POLICYWRITE | TPMA_NV_NO_DA | TPMA_NV_WRITTEN,
         .policy = policy,
-        .size = sizeof(struct hg_vault),
+        .size = sizeof(struct hg_vault) + sizeof(struct hg_key_rest),
     };
 }
 
@@ -43,17 +43,25 @@ void hg_make_verifier(const uint8_t result[TPM_DIGEST_SIZE], uint8_t verifier[TP
     tpm_kdf_xor(result, "VERIFIER", NULL, NULL, verifier, TPM_DIGEST_SIZE);
 }
 
-void hg_toggle_wrapping(const uint8_t result[TPM_DIGEST_SIZE], struct hg_private_key *key)
+void hg_toggle_wrapping(const uint8_t result[TPM_DIGEST_SIZE], uint8_t prime[HG_PRIME_SIZE])
 {
-    tpm_kdf_xor(result, "WRAP", NULL, NULL, key, sizeof *key);
+    tpm_kdf_xor(result, "WRAP", NULL, NULL, prime, HG_PRIME_SIZE);
+}
+
+/* The key is the prime's own last bytes, so a search of RAM for the prime covers it too. */
+void hg_toggle_key_rest(struct hg_private_key *key)
+{
+    const uint8_t *end = key->p + HG_PRIME_SIZE - TPM_DIGEST_SIZE;
+    tpm_kdf_xor(end, "REST", NULL, NULL, &key->rest, sizeof key->rest);
 }
 
 bool hg_unwrap_session_key(struct hg_private_key *key, const uint8_t wrapped[HG_WRAPPED_KEY_SIZE],
                            uint8_t session_key[HG_SESSION_KEY_SIZE])
 {
+    struct hg_key_rest *rest = &key->rest;
     const br_rsa_private_key private_key = {
-        8 * TPM_RSA_SIZE, key->p,  HG_PRIME_SIZE, key->q,  HG_PRIME_SIZE, key->dp,
-        HG_PRIME_SIZE,    key->dq, HG_PRIME_SIZE, key->iq, HG_PRIME_SIZE,
+        8 * TPM_RSA_SIZE, key->p,   HG_PRIME_SIZE, rest->q,  HG_PRIME_SIZE, rest->dp,
+        HG_PRIME_SIZE,    rest->dq, HG_PRIME_SIZE, rest->iq, HG_PRIME_SIZE,
     };
     uint8_t message[HG_WRAPPED_KEY_SIZE];
     size_t size = sizeof message;

@@ -5,7 +5,7 @@
 #include "firmware/cpu/apic.h"
 #include "firmware/cpu/x86.h"
 #include "firmware/drivers/serial.h"
-#include "firmware/drivers/tis.h"
+#include "firmware/drivers/tpm_port.h"
 #include "firmware/platform/clock.h"
 
 static char next_character(void)
@@ -119,7 +119,7 @@ __attribute__((noipa)) static uint64_t obey(char command, uint64_t a, uint64_t b
         __asm__ volatile("skinit" ::"a"(a));
         break;
     case 't':
-        return tis_open(0) ? tis_exchange((uint8_t *)a, b, PAGE_SIZE) : 0;
+        return tpm_port_open(0) ? tpm_port_exchange((uint8_t *)a, b, PAGE_SIZE) : 0;
     case 'v':
         vector_rounds(a);
         break;

@@ -42,6 +42,10 @@ def lacking(rig, monkeypatch):
         ({"tpm": False}, "no enrolment"),
         ({"iommu": False}, "no IOMMU"),
         ({"without_features": ("aes", "vaes")}, "no AES instructions"),
+        (
+            {"tpm_interface": "crb", "extra_args": ("-global", "tpm-crb.localities=off")},
+            "only locality 0",
+        ),
         pytest.param({"without_features": ("skinit",)}, "no enrolment", marks=pytest.mark.long),
     ],
 )

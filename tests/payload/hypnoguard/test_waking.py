@@ -5,6 +5,8 @@ import re
 import pytest
 
 from coldbench import ciphers
+from coldbench.emu.swtpm import code_of
+from coldbench.emu.tpm_tap import NV_RATE, NV_UNAVAILABLE
 
 pytestmark = pytest.mark.guest
 
@@ -29,6 +31,22 @@ def test_twenty_sleeps_on_four_cores_lose_no_byte(rig):
         # Each sleep had a key of its own, which the header gave only to the private key.
         keys = [secret.value for secret in victim.secrets() if secret.name == "session-key"]
         assert len(set(keys)) == 21
+
+
+def test_a_crb_tpm_that_is_busy_at_every_command_wakes_the_machine(rig):
+    with rig.boot(cpus=1, tpm="crb") as victim:
+        assert "tpm_crb" in victim.guest.run("readlink /sys/class/tpm/tpm0/device/driver").output
+        victim.sleep()
+        victim.wake()
+        tap = victim.machine.tpm_tap
+        start = len(tap.exchanges)
+        tap.stall(NV_RATE, NV_UNAVAILABLE)
+        assert not victim.guess("wrong")
+        assert victim.unlock() and victim.intact()
+        tap.stall()
+        replies = [code_of(each.reply) for each in tap.exchanges[start:]]
+        assert replies[:60] == [NV_RATE, NV_UNAVAILABLE, 0] * 20
+        assert rig.status(victim)["tries_left"] == 10
 
 
 @pytest.mark.long

@@ -76,7 +76,13 @@ class _Loader(Explorer[_Notes]):
     def explore(self, entry: str) -> None:
         self._scratch = self.binary.between("hg_scratch", "hg_scratch_end")
         self._reached: set[str] = set()
-        idle = ("traps_start", "apic_stop_others", "console_start", "console_write", "tis_close")
+        idle = (
+            "traps_start",
+            "apic_stop_others",
+            "console_start",
+            "console_write",
+            "tpm_port_close",
+        )
         self.hook(
             dict.fromkeys((*idle, "br_sha256_init", "br_sha224_update"), does_nothing)
             | {
@@ -84,8 +90,8 @@ class _Loader(Explorer[_Notes]):
                 "memcmp": compares,
                 "iommu_shield": succeeds_or_fails,
                 "iommu_release": self._release,
-                "tis_open": self._open_tpm,
-                "tis_exchange": self._exchange,
+                "tpm_port_open": self._open_tpm,
+                "tpm_port_exchange": self._exchange,
                 "hg_wake": self._body,
                 "hg_enter_linux": self._resume,
             }

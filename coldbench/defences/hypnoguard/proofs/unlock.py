@@ -143,7 +143,8 @@ class _Unlock(Explorer[_Notes]):
                 "memcmp": compares,
                 "hg_random": self._random,
                 "hg_make_verifier": self._make_verifier,
-                "hg_toggle_wrapping": self._unwrap_private_key,
+                "hg_toggle_wrapping": self._unwrap_prime,
+                "hg_toggle_key_rest": self._decrypt_key_rest,
                 "hg_unwrap_session_key": self._unwrap_session_key,
                 "hg_ask_password": self._ask_password,
                 "hg_ask_nonce": self._ask_nonce,
@@ -213,7 +214,8 @@ class _Unlock(Explorer[_Notes]):
     def _read(self, path: _Path) -> Iterable[_Path]:
         data, size = path.integer(3), path.integer(4, 2)
         path.forget(data, size)
-        if not self._is_vault(path, path.integer(2, 2) == 0):
+        is_key_rest = path.integer(2, 2) == self._types["hg_vault"][""].size
+        if is_key_rest or not self._is_vault(path):
             return self._command(path)
         path.notes.paid, path.notes.right = False, False
         read, failed = self._command(path)
@@ -232,7 +234,7 @@ class _Unlock(Explorer[_Notes]):
         notes, old = path.notes, path.notes.vault
         if old is None:
             raise Gap("the vault is written before it has been read")
-        new = self._vault_at(path, path.integer(2), path.integer(3, 2))
+        new = self._vault_at(path, path.integer(3), path.integer(4, 2))
         kept = claripy.And(new.failures >= notes.failures, new.threshold == old.threshold)
         self.require(path, COUNTER, claripy.Or(notes.right, kept), "this may lower the counter")
         if notes.due is not None:
@@ -278,10 +280,10 @@ class _Unlock(Explorer[_Notes]):
             path.forget(path.integer(reader), self._types["tpm_reader"][""].size)
         return self._command(path)
 
-    def _is_vault(self, path: _Path, from_start: bool = True) -> bool:
+    def _is_vault(self, path: _Path) -> bool:
         index = path.only_value(path.load(path.integer(1), 4), "the NV index")
-        if index == _VAULT_INDEX and not from_start:
-            raise Gap("this reads the vault from its middle")
+        if index == _VAULT_INDEX and path.integer(2, 2):
+            raise Gap("this reads or writes the vault from its middle")
         return index == _VAULT_INDEX
 
     def _vault_at(self, path: _Path, address: int, size: int) -> _Vault:
@@ -337,9 +339,14 @@ class _Unlock(Explorer[_Notes]):
         self._reached.add("the private key")
         self.require(path, UNWRAP, path.notes.right, "the password may be a wrong one")
 
-    def _unwrap_private_key(self, path: _Path) -> Iterable[_Path]:
+    def _unwrap_prime(self, path: _Path) -> Iterable[_Path]:
         self._require_right(path)
-        path.forget(path.integer(1), self._types["hg_vault_secrets"]["private_key"].size)
+        path.forget(path.integer(1), self._types["hg_vault_secrets"]["prime"].size)
+        return does_nothing(path)
+
+    def _decrypt_key_rest(self, path: _Path) -> Iterable[_Path]:
+        self._require_right(path)
+        path.forget(path.integer(0), self._types["hg_private_key"][""].size)
         return does_nothing(path)
 
     def _unwrap_session_key(self, path: _Path) -> Iterable[_Path]:

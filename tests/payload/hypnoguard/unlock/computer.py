@@ -4,9 +4,12 @@ import ctypes
 import json
 import os
 import shutil
+import socket
 import struct
 import subprocess
+import threading
 from collections import deque
+from contextlib import contextmanager, suppress
 from functools import cache
 from hashlib import sha256
 
@@ -14,10 +17,10 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from coldbench.defences.hypnoguard import build
-from coldbench.emu.swtpm import Swtpm
+from coldbench.emu.swtpm import MESSAGE_MAX, Swtpm, code_of
 
 from . import layouts
-from .logic import Call, Header, code_of, link
+from .logic import Call, Header, link
 
 RIGHT, WRONG = "correct horse", "Tr0ub4dor&3"
 DEADLY = ("let me go, please", "second thoughts")
@@ -92,6 +95,28 @@ class Computer:
         common = "--directory", "volume", "--image", "image", "--tpm", "tpm/socket"
         return [tool(), name, *common, *map(str, words)]
 
+    @contextmanager
+    def relay(self, bus):
+        """Options that put the tool behind `bus`, for one run. An empty reply hangs up."""
+
+        def serve():
+            with suppress(OSError), listener.accept()[0] as peer:
+                while (command := peer.recv(MESSAGE_MAX)) and (reply := bus(command)):
+                    peer.sendall(reply)
+
+        folder = os.open(self.directory, os.O_RDONLY)
+        path = f"/proc/self/fd/{folder}/relay"
+        with socket.create_server(path, family=socket.AF_UNIX) as listener:
+            server = threading.Thread(target=serve)
+            server.start()
+            try:
+                yield "--tpm", "relay"
+            finally:
+                listener.shutdown(socket.SHUT_RDWR)
+                server.join()
+                (self.directory / "relay").unlink()
+                os.close(folder)
+
     def attempt(self, *words, stdin=b""):
         """Run the guest tool."""
         result = subprocess.run(
@@ -105,9 +130,10 @@ class Computer:
         assert result.returncode == 0, result.stderr
         return result.stdout
 
-    def enrol(self, *words, passwords=(RIGHT, *DEADLY), verb="enrol"):
+    def enrol(self, *words, passwords=(RIGHT, *DEADLY), verb="enrol", bus=None):
         """Enrol, arm, and take the TPM through a first sleep."""
-        self.run(verb, "--key", "key.der", *words, stdin="\n".join(passwords).encode())
+        with self.relay(bus or self.tpm.execute) as strict:
+            self.run(verb, "--key", "key.der", *strict, *words, stdin="\n".join(passwords).encode())
         self.run("arm")
         self.sleep()
         return self

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from coldbench.defences.hypnoguard import build
 from coldbench.emu.cache import cached
+from coldbench.emu.swtpm import code_of
 from coldbench.toolchain import native
 
 HERE = Path(__file__).parent
@@ -47,11 +48,6 @@ def symbols(path):
     """The (type letter, name) pairs of an object file."""
     lines = subprocess.check_output(["nm", "--portability", path], text=True).splitlines()
     return [(line.split()[1], line.split()[0]) for line in lines]
-
-
-def code_of(message):
-    """A command's code, or a reply's."""
-    return int.from_bytes(message[6:10])
 
 
 class PowerCutError(Exception):
@@ -94,6 +90,8 @@ class Call:
     """None after a power cut, or while it waits at a prompt."""
     screen: str = ""
     traffic: list = field(default_factory=list)
+    pauses: list = field(default_factory=list)
+    """In seconds. No time really passes."""
     randoms: list = field(default_factory=list)
     unsealed_with: bytes | None = None
     stack: bytes = b""
@@ -128,6 +126,9 @@ class Call:
         self.traffic.append((command, reply))
         ctypes.memmove(buffer, reply, len(reply))
         return len(reply)
+
+    def _pause(self, _, microseconds, __):
+        self.pauses.append(microseconds / 1e6)
 
     def _random(self, buffer, size, _):
         self.randoms.append(os.urandom(size))

@@ -55,6 +55,11 @@ size_t hg_tpm_exchange(uint8_t *buffer, size_t command_size, size_t capacity)
     return ask("exchange", buffer, command_size, capacity);
 }
 
+void hg_pause(uint32_t microseconds)
+{
+    ask("pause", NULL, microseconds, 0);
+}
+
 bool hg_random(void *buffer, size_t size)
 {
     return ask("random", buffer, size, 0);

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 import pytest
 
+from coldbench.emu.swtpm import code_of
+
 from .computer import DEADLY, RIGHT, WRONG
-from .logic import HMAC, NV_WRITE, PowerCutError, code_of
+from .logic import HMAC, NV_WRITE, PowerCutError
 
 ATTEMPTS = {"right": [RIGHT], "wrong": [WRONG], "deletion": [DEADLY[0], "a nonce", "exit"]}
 

@@ -3,12 +3,12 @@
 import codecs
 import os
 import pty
+import shutil
 import signal
-import socket
 import subprocess
 import termios
-import threading
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
@@ -184,47 +184,50 @@ def test_new_payload_needs_re_enrol(computer):
     assert computer.enrol(verb="re-enrol").wake(RIGHT).resumed
 
 
+def test_enrolment_made_by_the_first_release_moves_to_this_payload(blank):
+    """The sample has a threshold of 3, two deletion passwords and one wrong try."""
+    count = len(handles(blank.enrol()))
+    shutil.copytree(
+        Path(__file__).parent / "format-1/enrolled", blank.directory, dirs_exist_ok=True
+    )
+    blank.power_cycle()
+    before = blank.status()
+    assert (before["key"], before["tries_left"], before["payload"]) == ("alive", 2, "changed")
+    assert "run hypnoguard re-enrol" in blank.attempt("arm").stderr
+
+    assert blank.enrol(verb="re-enrol").wake(RIGHT).resumed
+    assert blank.status() == before | {"tries_left": 3, "payload": "enrolled"}
+    assert len(handles(blank)) == count and hex(VAULT).encode() not in handles(blank)
+    blank.sleep()
+    assert "has been deleted" in blank.wake(DEADLY[1]).screen
+
+
 def test_re_enrol_replaces_a_deleted_key(computer):
     computer.wake(DEADLY[0])
     computer.power_cycle()
     assert computer.enrol(verb="re-enrol").wake(RIGHT).resumed
 
 
-@contextmanager
-def failing_tpm(computer, commands):
-    """A socket named `failing` that passes on so many commands, and loses the last reply."""
-    passed = []
-    folder = os.open(computer.directory, os.O_RDONLY)
+def change_until(computer, commands=None):
+    """Re-enrol through a bus that fails after so many commands. Returns how many passed."""
+    replies = []
 
-    def serve():
-        with listener.accept()[0] as peer:
-            while command := peer.recv(4096):
-                passed.append(computer.tpm.execute(command))
-                if len(passed) == commands:
-                    return
-                peer.sendall(passed[-1])
+    def bus(command):
+        replies.append(computer.tpm.execute(command))
+        return b"" if len(replies) == commands else replies[-1]
 
-    with socket.create_server(f"/proc/self/fd/{folder}/failing", family=socket.AF_UNIX) as listener:
-        listener.settimeout(120)
-        server = threading.Thread(target=serve)
-        server.start()
-        yield passed
-        server.join()
-    os.close(folder)
-    (computer.directory / "failing").unlink()
+    with computer.relay(bus) as failing:
+        computer.attempt("re-enrol", "--key", "key.der", "--threshold", 5, *failing, stdin=ALL_NEW)
+    return len(replies)
 
 
 @pytest.mark.parametrize("step", [4, pytest.param(1, marks=pytest.mark.long)])
 def test_failure_midway_leaves_the_old_enrolment_or_the_new_one_whole(computer, step):
     start, count = computer.snapshot(), len(handles(computer))
-    words = "re-enrol", "--key", "key.der", "--threshold", 5, "--tpm", "failing"
-    with failing_tpm(computer, None) as passed:
-        computer.run(*words, stdin=ALL_NEW)
     survivors = set()
-    for commands in range(1, len(passed) + 1, step):
+    for commands in range(1, change_until(computer) + 1, step):
         computer.restore(start)
-        with failing_tpm(computer, commands):
-            computer.attempt(*words, stdin=ALL_NEW)
+        change_until(computer, commands)
         computer.power_cycle()
         status = computer.status()
         password = {3: RIGHT, 5: NEW}[status["threshold"]]

@@ -2,6 +2,7 @@
 
 from collections import deque
 from dataclasses import replace
+from itertools import product
 
 import pytest
 from cryptography.hazmat.primitives import hashes
@@ -9,10 +10,11 @@ from cryptography.hazmat.primitives.asymmetric import padding
 
 from coldbench.defences.hypnoguard.deletion.verify import EXIT
 from coldbench.defences.hypnoguard.deletion.wire import extended
+from coldbench.emu.swtpm import code_of
 
-from .computer import DEADLY, RIGHT, WRONG, measured, owners_key
+from .computer import DEADLY, ENROLMENT, RIGHT, WRONG, measured, owners_key
 from .layouts import press
-from .logic import HMAC, NV_WRITE, PAINT, PCR_EXTEND, code_of, symbols, unlock_objects
+from .logic import HMAC, NV_WRITE, PAINT, PCR_EXTEND, symbols, unlock_objects
 
 DELETED = "The key has been deleted"
 
@@ -23,6 +25,7 @@ def secrets_of(computer, *passwords):
         "sealing key": computer.sealing_key,
         "session key": computer.header.session_key,
         "prime": numbers.p.to_bytes(128),
+        "other prime": numbers.q.to_bytes(128),
         **{password: password.encode() for password in passwords},
     }
 
@@ -101,8 +104,11 @@ def test_no_secret_crosses_the_bus_in_the_clear(computer, mutant, leaks):
     assert leaked(secrets_of(computer, RIGHT, WRONG), recording) == leaks
 
 
-@pytest.mark.parametrize("mutant", [None, "no-prompt-wipe"])
-@pytest.mark.parametrize("entries", [(), (WRONG,), (DEADLY[0],)])
+# After a deletion, later calls happen to overwrite what the mutant leaves.
+@pytest.mark.parametrize(
+    ("entries", "mutant"),
+    [*product([(), (WRONG,)], [None, "no-prompt-wipe"]), ((DEADLY[0],), None)],
+)
 def test_stack_holds_no_secret_while_a_prompt_waits(computer, entries, mutant):
     woken = computer.wake(*entries, mutant=mutant)
     on_bus = b"".join(command for command, _ in woken.traffic)
@@ -188,14 +194,6 @@ def test_no_changed_reply_is_believed(computer):
     assert next(changed_replies(computer, "unchecked-replies"))
 
 
-def test_busy_tpm_is_asked_again(computer):
-    def bus(command, number):
-        retry = bytes.fromhex("8001 0000000a 00000922")
-        return computer.bus(command, number) if number % 2 else retry
-
-    assert computer.wake(RIGHT, bus=bus).resumed
-
-
 def test_sleep_is_refused_with_a_reason_and_the_tpm_can_still_resume(computer):
     image = bytearray(computer.image)
     image[0] ^= 1
@@ -203,6 +201,9 @@ def test_sleep_is_refused_with_a_reason_and_the_tpm_can_still_resume(computer):
     assert (
         "carries no enrolment" in computer.try_sleep((computer.directory / "image").read_bytes())[1]
     )
+    image = bytearray(computer.image)
+    image[ENROLMENT.start] = 1
+    assert "another version" in computer.try_sleep(bytes(image))[1]
     assert "no random numbers" in computer.try_sleep(has_random=False)[1]
     assert computer.header.session_key == bytes(32)
 
