@@ -17,7 +17,7 @@ from coldbench.analysis.keys import der
 from coldbench.analysis.keys.aes import find_schedules, with_rebuilt, xts_pairs
 from coldbench.analysis.keys.rsa import FactorSearch, find_der
 from coldbench.analysis.known.index import Hit
-from coldbench.analysis.known.search import KnownSearch
+from coldbench.analysis.known.parts import PartsSearch
 from coldbench.analysis.known.secret import Secret
 from coldbench.errors import InputError
 
@@ -74,7 +74,7 @@ def scan(
     is cut short or damaged gives what was found so far, with `incomplete` set.
     """
     filters = _filters(instructions)
-    known = KnownSearch(secrets, filters)
+    known = PartsSearch(secrets, filters)
     factors = [FactorSearch(modulus) for modulus in moduli]
     entropy = None if entropy_block is None else EntropyMap(entropy_block)
 
@@ -130,7 +130,7 @@ class Searcher:
 
     def __init__(self, secrets: Sequence[Secret]) -> None:
         self._filters = _filters(None)
-        self._known = KnownSearch(secrets, self._filters)
+        self._known = PartsSearch(secrets, self._filters)
 
     def search(
         self, pieces: Iterable[Piece], *, threads: int | None = None

@@ -7,6 +7,8 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from coldbench.analysis.known.files import read_moduli as read_moduli
+    from coldbench.analysis.known.files import read_secrets as read_secrets
     from coldbench.analysis.known.secret import Secret as Secret
     from coldbench.analysis.recovery.descramble import descramble as descramble
     from coldbench.analysis.recovery.rebuild import rebuild as rebuild
@@ -55,6 +57,8 @@ _HOMES = {
     "owners_in_run": "forensics.owners",
     "prove": "proofs.shipped",
     "prove_routine": "proofs.routine",
+    "read_moduli": "analysis.known.files",
+    "read_secrets": "analysis.known.files",
     "rebuild": "analysis.recovery.rebuild",
     "replay": "sweeps.replay",
     "report": "reports.report",

@@ -6,6 +6,7 @@ import math
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
+from coldbench.analysis.known.files import secret_of, secrets_in
 from coldbench.analysis.known.secret import Secret
 from coldbench.emu.guest.spec import DISK_KEY_BYTES, Plant
 from coldbench.scenario import Scenario
@@ -15,8 +16,8 @@ __all__ = [
     "STANDARD",
     "Secret",
     "decoys",
-    "primes_of",
     "rsa_key",
+    "secret_of",
     "standard_plant",
     "standard_secrets",
     "typed_password",
@@ -32,7 +33,7 @@ _DATA_SIZE = 64
 _PRIME_SIZE = 128
 _EXPONENT = 65537
 _SMALL_FACTORS = math.lcm(*range(2, 2000))
-_DECOYS = 2
+_DECOY_SIZES = _PRIME_SIZE, DISK_KEY_BYTES
 
 
 def standard_plant(scenario: Scenario) -> Plant:
@@ -51,33 +52,23 @@ def standard_plant(scenario: Scenario) -> Plant:
 
 
 def standard_secrets(plant: Plant) -> list[Secret]:
-    """The unpredictable parts of what was planted."""
-    key = serialization.load_pem_private_key(
-        plant.private_key, None, unsafe_skip_rsa_key_validation=True
-    )
-    assert isinstance(key, rsa.RSAPrivateKey)
+    """What was planted, as secrets to search for."""
     return [
         Secret(plant.disk_key, "disk-key"),
-        Secret(plant.password.encode(), "password", BITS_PER_CHARACTER),
+        Secret(plant.password.encode(), "password", BITS_PER_CHARACTER, "password"),
         Secret(plant.app_data, "app-data"),
         Secret(plant.file_data, "file-data"),
-        *primes_of(key, "private-key"),
+        *secrets_in(plant.private_key, "private-key"),
     ]
-
-
-def primes_of(key: rsa.RSAPrivateKey, name: str) -> list[Secret]:
-    """An RSA key as a secret: either prime gives it away."""
-    numbers = key.private_numbers()
-    return [Secret(n.to_bytes((n.bit_length() + 7) // 8), name) for n in (numbers.p, numbers.q)]
 
 
 def decoys(scenario: Scenario) -> list[Secret]:
     """Values like the secrets that no machine ever sees. A match for one is a false alarm."""
-    keys = [scenario.random_bytes(f"decoy {n}", _PRIME_SIZE) for n in range(_DECOYS)]
+    keys = [scenario.random_bytes(f"decoy {n}", size) for n, size in enumerate(_DECOY_SIZES)]
     password = typed_password(scenario, "decoy password").encode()
     return [
         *(Secret(key, f"decoy-{n + 1}") for n, key in enumerate(keys)),
-        Secret(password, "decoy-password", BITS_PER_CHARACTER),
+        Secret(password, "decoy-password", BITS_PER_CHARACTER, "password"),
     ]
 
 

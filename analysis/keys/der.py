@@ -7,7 +7,7 @@ HEADER = re.compile(rb"\x30\x82..\x02\x01[\x00\x01]\x02", re.DOTALL)
 """A SEQUENCE with a two-byte length, the version, and the tag of the modulus."""
 
 VERSION_END = 7
-INTEGER = 0x02
+INTEGER, OCTET_STRING, SEQUENCE = 0x02, 0x04, 0x30
 LONG_FORM = 0x80
 FIELDS = 8
 """After the version: n, e, d, p, q, d mod (p - 1), d mod (q - 1), and 1/q mod p."""
@@ -53,6 +53,21 @@ def _integer(der: bytes, position: int) -> slice | None:
     """Where the digits of the INTEGER at `position` are."""
     if position + 2 > len(der) or der[position] != INTEGER:
         return None
+    return content(der, position)
+
+
+def sequences(data: bytes) -> list[bytes]:
+    """The SEQUENCEs of a file that holds nothing else, but for a newline that an editor added."""
+    found, at = [], 0
+    while at + 2 < len(data) and data[at] == SEQUENCE:
+        inside = content(data, at)
+        found.append(data[at : inside.stop])
+        at = inside.stop
+    return found if at <= len(data) and not data[at:].strip() else []
+
+
+def content(der: bytes, position: int) -> slice:
+    """Where the content of the element at `position` is. It may end beyond `der`."""
     size, position = der[position + 1], position + 2
     if size > LONG_FORM:
         digits = size - LONG_FORM

@@ -1,20 +1,15 @@
 """RSA private keys: in DER, and as a prime factor of a known public key."""
 
 import ctypes
-from collections.abc import Callable
-from contextlib import suppress
-from pathlib import Path
 
 from coldbench.analysis import native
 from coldbench.analysis.findings import Key
 from coldbench.analysis.images.chunks import Chunk
-from coldbench.analysis.keyfile import as_text, read_small
 from coldbench.analysis.keys import der
 from coldbench.errors import InputError
 
 MODULUS_BITS = range(512, 16384 + 1)
 MAX_LIMBS = 16384 // 2 // 64 + 2
-MAX_KEY_FILE = 1 << 20
 
 
 class _Position(ctypes.Structure):
@@ -70,26 +65,3 @@ class FactorSearch:
                 layout = f"prime {'big' if found.big_endian else 'little'}-endian"
                 keys.append(Key("rsa", prime.hex(), chunk.address + found.position, layout))
         return keys
-
-
-def read_modulus(path: str | Path) -> int:
-    """The modulus of an RSA public key or certificate, in PEM, DER or OpenSSH's form."""
-    from cryptography import x509
-    from cryptography.exceptions import UnsupportedAlgorithm
-    from cryptography.hazmat.primitives import serialization
-    from cryptography.hazmat.primitives.asymmetric.rsa import RSAPublicKey
-
-    data = read_small(Path(path), MAX_KEY_FILE)
-    text = (as_text(data) or "").strip().encode()
-    loaders: tuple[Callable[[], object], ...] = (
-        lambda: serialization.load_pem_public_key(text),
-        lambda: serialization.load_ssh_public_key(text),
-        lambda: serialization.load_der_public_key(data),
-        lambda: x509.load_pem_x509_certificate(text).public_key(),
-        lambda: x509.load_der_x509_certificate(data).public_key(),
-    )
-    for load in loaders:
-        with suppress(ValueError, UnsupportedAlgorithm):
-            if isinstance(key := load(), RSAPublicKey):
-                return key.public_numbers().n
-    raise InputError(f"{path} is no RSA public key or certificate in PEM, DER or OpenSSH's form")

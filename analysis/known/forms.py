@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
-from coldbench.analysis.known.secret import Secret
+from coldbench.analysis.known.secret import Computed, Secret
 
 WEIGHT_UNIT = 16
 """As in index.h."""
@@ -44,6 +44,8 @@ def forms_of(secret: Secret) -> list[Form]:
     distinct: dict[bytes, Form] = {}
     for form in _forms(secret.value, bytes(int(bits * WEIGHT_UNIT) for bits in secret.weights)):
         distinct.setdefault(form.data, form)
+        if isinstance(secret, Computed):
+            break
     return list(distinct.values())
 
 

@@ -11,7 +11,7 @@ from coldbench.analysis.images.stream import Piece
 from coldbench.analysis.known.evidence import Evidence
 from coldbench.analysis.known.forms import forms_of
 from coldbench.analysis.known.index import Hit, Index, Pattern
-from coldbench.analysis.known.secret import Secret
+from coldbench.analysis.known.secret import Computed, Secret
 from coldbench.errors import InputError
 
 SEED_SIZE = 4
@@ -29,7 +29,7 @@ class KnownSearch:
     """Pass the image through `watch`, `find` in each chunk, `add` the hits, and `finish`."""
 
     def __init__(self, secrets: Sequence[Secret], filters: int) -> None:
-        if sum(len(secret.value) for secret in secrets) > MAX_TOTAL_SIZE:
+        if sum(len(s.value) for s in secrets if not isinstance(s, Computed)) > MAX_TOTAL_SIZE:
             raise InputError(f"one search takes secrets of {MAX_TOTAL_SIZE} bytes in all, at most")
         self._filters = filters
         self._secrets = secrets
@@ -76,7 +76,9 @@ class KnownSearch:
         return tuple(evidence.finding(by_value, image_size) for evidence in self._evidence)
 
     def _seek_shorter(self, size: int) -> None:
-        short = [evidence.longest_match < size for evidence in self._evidence]
+        short = [
+            e.longest_match < size and not isinstance(e.secret, Computed) for e in self._evidence
+        ]
         if patterns := [p for p in self._patterns if short[p.secret] and p.form.step == 1]:
             find = partial(
                 Index(patterns, self._floors, size, stride=1).find, filters=self._filters

@@ -3,9 +3,10 @@
 import math
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
+from typing import Literal, get_args
 
-from coldbench.analysis.keyfile import as_text, hex_bytes, read_small
+from coldbench.analysis.keyfile import hex_bytes
+from coldbench.analysis.keys import der
 from coldbench.analysis.known.surprise import surprise
 from coldbench.errors import InputError
 
@@ -15,13 +16,20 @@ LEAK_BITS = 64
 MIN_SECRET_SIZE = LEAK_BITS // 8
 MAX_SECRET_SIZE = 16 * 1024
 MAX_WEAK_SIZE = 256
+ED25519_SEED_SIZE = 32
 BINARY_FORMS = 4
 """As it is, reversed, and swapped in 32-bit and 64-bit words: the forms that chance can match."""
+
+SecretKind = Literal["bytes", "password", "rsa", "ec", "ed25519"]
 
 
 @dataclass(frozen=True)
 class Secret:
-    """Bytes to search for.
+    """A value to search for, and with it all that gives it away (see `parts.py`).
+
+    `kind` says what `value` is: any `bytes`; a `password` in UTF-8; an `rsa` key in DER (PKCS #1);
+    the private scalar of an `ec` key; or the seed of an `ed25519` key. `equivalents` are further
+    values whose finding counts as a leak of this one, such as the state of a cipher that uses it.
 
     `bits_per_byte` is what each byte is worth as evidence, such as log2(62) for random letters
     and digits. Left out, it is 8, and less for text. Predictable stretches are worth nothing.
@@ -30,6 +38,8 @@ class Secret:
     value: bytes = field(repr=False)
     name: str = ""
     bits_per_byte: float | None = None
+    kind: SecretKind = "bytes"
+    equivalents: tuple["Secret", ...] = ()
 
     def __post_init__(self) -> None:
         label = f"the secret {self.name}".rstrip()
@@ -42,7 +52,15 @@ class Secret:
             raise InputError(f"{label} is one byte repeated, so a match would prove nothing")
         if self.bits_per_byte is not None and not 0 < self.bits_per_byte <= 8:
             raise InputError(f"{label} cannot carry {self.bits_per_byte} bits a byte")
-        if len(self.value) > MAX_WEAK_SIZE and self.weak:
+        if self.kind not in get_args(SecretKind):
+            kinds = ", ".join(get_args(SecretKind))
+            raise InputError(f"{label} has the kind {self.kind!r}, which is not one of {kinds}")
+        if self.kind == "ed25519" and len(self.value) != ED25519_SEED_SIZE:
+            raise InputError(f"{label} is no Ed25519 seed, which has {ED25519_SEED_SIZE} bytes")
+        if self.kind == "rsa":
+            if not (key := der.parse(self.value)) or not key.consistent:
+                raise InputError(f"{label} is no RSA private key in DER (PKCS #1)")
+        elif len(self.value) > MAX_WEAK_SIZE and self.weak:
             raise InputError(f"{label} is a long pattern, so a match would prove nothing")
 
     @classmethod
@@ -65,12 +83,23 @@ class Secret:
         return self.bits < LEAK_BITS
 
 
-def read_secret(path: Path) -> Secret:
-    """The secret in a file. Text counts as UTF-8, without a BOM, CRs or a last newline."""
-    value = read_small(path, MAX_SECRET_SIZE)
-    if (text := as_text(value)) is not None:
-        value = text.replace("\r\n", "\n").rstrip("\n").encode()
-    return Secret(value, path.name)
+@dataclass(frozen=True)
+class Computed(Secret):
+    """What a program computes from a secret, such as round keys.
+
+    Nobody prints or encodes it, so it is sought only as it is. If it stands byte for byte for
+    another secret, `like` is that one.
+    """
+
+    like: Secret | None = None
+
+    @cached_property
+    def weights(self) -> tuple[float, ...]:
+        if self.like:
+            return self.like.weights
+        if self.bits_per_byte is None:
+            return surprise(self.value, None)
+        return (self.bits_per_byte,) * len(self.value)
 
 
 def chance_level(secret: Secret, image_size: int) -> int:

@@ -9,11 +9,6 @@ static uint32_t times_x(uint32_t bytes)
     return (bytes & 0x7f7f7f7f) << 1 ^ (bytes >> 7 & 0x01010101) * 0x1b;
 }
 
-static uint32_t rotate_right(uint32_t word, int bits)
-{
-    return word >> bits | word << (32 - bits);
-}
-
 /* FIPS 197, 5.1.1: the inverse in the field, then an affine map. x + 1 generates the field. */
 __attribute__((constructor(101))) static void make_sbox(void)
 {
@@ -49,6 +44,12 @@ void aes_expand_from(uint32_t *words, int first, int key_words)
         words[i] = words[i - key_words] ^ aes_step(words[i - 1], i, key_words);
     for (int i = first + key_words - 1; i >= key_words; i--)
         words[i - key_words] = words[i] ^ aes_step(words[i - 1], i, key_words);
+}
+
+void aes_shift_rows(uint8_t *to, const uint8_t *from, int times)
+{
+    for (int i = 0; i < AES_BLOCK; i++)
+        to[i] = from[(i + 4 * (i % 4) * (times & 3)) % AES_BLOCK];
 }
 
 uint32_t aes_mix_column(uint32_t column)

@@ -4,10 +4,17 @@
 #include <stdint.h>
 
 #define AES_MAX_WORDS 60
+#define AES_BLOCK     16
+#define AES_CONSTANT  0x63636363u /* what the S-box adds last, to each byte of a word */
 
 /* Filled when the library is loaded. aes_rcon[1] is the first round constant. */
 extern uint8_t aes_sbox[256];
 extern const uint8_t aes_rcon[11];
+
+static inline uint32_t rotate_right(uint32_t word, int bits)
+{
+    return word >> bits | word << (32 - bits);
+}
 
 static inline int aes_schedule_words(int key_words)
 {
@@ -25,6 +32,9 @@ uint32_t aes_step(uint32_t previous, int i, int key_words);
 
 /* Fill in the whole schedule from the key_words words at words[first]. */
 void aes_expand_from(uint32_t *words, int first, int key_words);
+
+/* FIPS 197, 5.1.2, on a block. A negative count undoes it. */
+void aes_shift_rows(uint8_t *to, const uint8_t *from, int times);
 
 /* FIPS 197, 5.1.3 and 5.3.3, on one column. */
 uint32_t aes_mix_column(uint32_t column);

@@ -8,8 +8,8 @@ import typer
 
 from coldbench import show
 from coldbench.analysis.findings import Key, ScanResult, SecretFinding
-from coldbench.analysis.keys.rsa import read_modulus
-from coldbench.analysis.known.secret import Secret, read_secret
+from coldbench.analysis.known.files import read_moduli, read_secrets
+from coldbench.analysis.known.secret import Secret
 from coldbench.analysis.scan import DecaySearch, scan
 from coldbench.cli.image_options import (
     Decay,
@@ -81,11 +81,12 @@ def command(
     image: Annotated[Path, typer.Argument(help="A memory image; its format is recognised.")],
     secret: Secrets = None,
     secret_file: Annotated[
-        list[Path] | None, typer.Option(help="A file whose bytes are a known secret; repeatable.")
+        list[Path] | None,
+        typer.Option(help="A file with a private key, a password or any bytes; repeatable."),
     ] = None,
     public_key: Annotated[
         list[Path] | None,
-        typer.Option(help="An RSA public key or certificate: look for its primes; repeatable."),
+        typer.Option(help="RSA public keys or certificates: look for their primes; repeatable."),
     ] = None,
     decay: Decay = None,
     reverse: Reverse = DecaySearch.reverse,
@@ -100,11 +101,11 @@ def command(
     only a part of the image could be searched.
     """
     search = decay_search(decay, reverse, time_limit)
-    secrets = parse_secrets(secret) + [read_secret(path) for path in secret_file or ()]
+    secrets = parse_secrets(secret) + [s for path in secret_file or () for s in read_secrets(path)]
     result = scan(
         image,
         secrets,
-        moduli=[read_modulus(path) for path in public_key or ()],
+        moduli=[modulus for path in public_key or () for modulus in read_moduli(path)],
         decay=search,
         raw=raw,
         threads=threads,

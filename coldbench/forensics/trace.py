@@ -10,6 +10,7 @@ from coldbench import progress
 from coldbench.analysis.findings import Match
 from coldbench.analysis.known.evidence import MAX_COPIES
 from coldbench.analysis.known.forms import Form, forms_of
+from coldbench.analysis.known.parts import further_parts, own_parts
 from coldbench.analysis.known.secret import LEAK_BITS, MIN_SECRET_SIZE
 from coldbench.analysis.scan import scan
 from coldbench.attacks.base import Attack
@@ -82,7 +83,8 @@ def trace(
     given, plan = plan.scenario, resolve(inputs.copied(plan.scenario, directory))
 
     expected = _foreseen(plan, secret, directory)
-    forms = [(form, _shortest(each, form)) for each in expected for form in forms_of(each)]
+    parts = [part for each in expected for part in (*own_parts(each), *further_parts(each))]
+    forms = [(form, _shortest(part, form)) for part in parts for form in forms_of(part)]
     patterns = [Pattern(form.data, shortest) for form, shortest in forms]
     with Tracer(patterns) as tracer, TemporaryDirectory(dir=directory) as scratch:
         progress.stage("booting under the tracer")

@@ -22,7 +22,7 @@ from coldbench.emu.machine import PAGE_SIZE
 from coldbench.emu.memory import Region
 from coldbench.errors import BrokenError
 from coldbench.scenario import Scenario
-from coldbench.secrets import Secret, primes_of, rsa_key, typed_password
+from coldbench.secrets import Secret, rsa_key, secret_of, typed_password
 from coldbench.systems.steps import Do, Look, Script, Step, Wake
 from coldbench.toolchain import native
 
@@ -179,7 +179,7 @@ class Hypnoguard(LinuxDefence):
     def secrets(self, victim: LinuxVictim) -> list[Secret]:
         own = [
             *(Secret(key, claims.SESSION_KEY) for key in self._keys.sessions),
-            *primes_of(self._keys.private, claims.UNLOCK_KEY),
+            secret_of(self._keys.private, claims.UNLOCK_KEY),
             Secret(self._keys.sealing, claims.SEALING_KEY),
         ]
         if self.settings.scope == "pages":

@@ -2,7 +2,7 @@ import re
 import subprocess
 
 import pytest
-from cryptography.hazmat.primitives.asymmetric import ec, rsa
+from cryptography.hazmat.primitives.asymmetric import rsa
 from cryptography.hazmat.primitives.serialization import (
     Encoding,
     NoEncryption,
@@ -12,9 +12,7 @@ from cryptography.hazmat.primitives.serialization import (
 
 from coldbench.analysis.findings import Key
 from coldbench.analysis.images.chunks import CHUNK_SIZE
-from coldbench.analysis.keys.rsa import read_modulus
 from coldbench.analysis.scan import scan
-from coldbench.errors import InputError
 
 
 @pytest.fixture(scope="module")
@@ -70,24 +68,3 @@ def test_a_prime_is_found_from_the_public_key_in_either_byte_order(make_image, r
         Key("rsa", q.hex(), 7003, "prime little-endian"),
         Key("rsa", p.hex(), 30_000, "prime little-endian"),
     )
-
-
-def test_a_public_key_is_read_as_it_is_saved(make_image, key):
-    public = key.public_key()
-    pem = public.public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo)
-    files = [
-        pem,
-        pem.decode().replace("\n", "\r\n").encode("utf-8-sig"),
-        pem.decode().encode("utf-16"),
-        public.public_bytes(Encoding.DER, PublicFormat.PKCS1),
-        public.public_bytes(Encoding.OpenSSH, PublicFormat.OpenSSH) + b" me@here\n",
-    ]
-    assert {read_modulus(make_image(file)) for file in files} == {public.public_numbers().n}
-
-
-def test_another_kind_of_key_is_refused(make_image):
-    public = ec.generate_private_key(ec.SECP256R1()).public_key()
-    with pytest.raises(InputError, match="no RSA public key"):
-        read_modulus(
-            make_image(public.public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo))
-        )

@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from coldbench.analysis.images.chunks import CHUNK_SIZE
 from coldbench.analysis.keys.expansion import schedule
 from coldbench.analysis.known.evidence import MAX_COPIES
-from coldbench.analysis.known.secret import Secret, chance_level, read_secret
+from coldbench.analysis.known.secret import Secret, chance_level
 from coldbench.analysis.scan import scan
 from coldbench.errors import InputError
 
@@ -266,13 +266,6 @@ def test_hex_is_read_as_people_type_it(text):
 def test_a_secret_that_cannot_be_judged_is_refused(text, cause):
     with pytest.raises(InputError, match=cause):
         Secret.from_hex(text)
-
-
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-@pytest.mark.parametrize("ending", ["", "\n", "\r\n"])
-def test_a_secret_file_is_read_as_editors_save_it(make_image, encoding, ending):
-    path = make_image(f"Grüße aus Köln{ending}".encode(encoding))
-    assert read_secret(path).value == "Grüße aus Köln".encode()
 
 
 def words_and_phrases(rng, count):
