@@ -10,10 +10,9 @@ from coldbench.reports.blocks import Chart
 from coldbench.reports.claims import Claim, Paper, by_design, measured, not_measurable, verdicts
 from coldbench.reports.drawing import SERIES
 from coldbench.reports.results import Measurement, Results
-from coldbench.secrets import STANDARD
 
 _TOPIC = "hypercrypt"
-_AT_REST = [name for name in STANDARD if name != IN_USE]
+_AT_REST = ("password", "file-data")
 _PATTERN = r"pattern, window \d+: pages in the clear"
 _THRASHING = 50
 _PANELS = {
