@@ -9,9 +9,10 @@ from typing import Literal
 class Key:
     """A key that was found without being known.
 
-    `kind` is `aes-128`, `aes-192`, `aes-256` or `rsa`. `hex` is the AES key with its errors
-    corrected, or the RSA key in DER, or a prime (big-endian), as `layout` says. `alternatives` are
-    other keys that explain a decayed schedule nearly as well.
+    `kind` is `aes-128`, `aes-192`, `aes-256`, `chacha20`, `rsa`, `ec`, `ed25519`, `ed448`, `x25519`
+    or `x448`. `hex` is the key with its errors corrected; for RSA it is in DER, or is a prime
+    (big-endian), as `layout` says. `alternatives` are other keys that explain a decayed schedule
+    nearly as well.
     """
 
     kind: str

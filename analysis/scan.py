@@ -15,7 +15,8 @@ from coldbench.analysis.images.image import open_image
 from coldbench.analysis.images.stream import Piece
 from coldbench.analysis.keys import der
 from coldbench.analysis.keys.aes import find_schedules, with_rebuilt, xts_pairs
-from coldbench.analysis.keys.rsa import FactorSearch, find_der
+from coldbench.analysis.keys.rsa import FactorSearch
+from coldbench.analysis.keys.search import find_keys
 from coldbench.analysis.known.index import Hit
 from coldbench.analysis.known.parts import PartsSearch
 from coldbench.analysis.known.secret import Secret
@@ -81,7 +82,7 @@ def scan(
     def search(chunk: Chunk) -> tuple[int, list[Key], list[Hit], list[tuple[int, float]]]:
         if chunk.is_blank(filters):
             return chunk.address, [], [], []
-        keys = _keys_in(chunk, filters)
+        keys = find_keys(chunk, filters)
         keys += [key for factor in factors for key in factor.find(chunk)]
         return chunk.address, keys, known.find(chunk), entropy.measure(chunk) if entropy else []
 
@@ -140,7 +141,7 @@ class Searcher:
         def search(chunk: Chunk) -> tuple[int, list[Key], list[Hit]]:
             if chunk.is_blank(self._filters):
                 return chunk.owned, [], []
-            return chunk.owned, _keys_in(chunk, self._filters), self._known.find(chunk)
+            return chunk.owned, find_schedules(chunk, self._filters), self._known.find(chunk)
 
         self._known.reset()
         overlap = max(der.MAX_SIZE, self._known.overlap)
@@ -150,10 +151,6 @@ class Searcher:
             keys += found
             self._known.add(hits)
         return self._known.finish(keys, size)
-
-
-def _keys_in(chunk: Chunk, filters: int) -> list[Key]:
-    return find_schedules(chunk, filters) + find_der(chunk, filters)
 
 
 def _filters(instructions: str | None) -> int:

@@ -19,6 +19,8 @@ XTS_DISTANCE = 1024
 # enum order in filters.h.
 ROUNDS_REVERSED, COLUMNS_REVERSED = 1, 2
 _NAMES = {flags: name for name, flags in LAYOUTS.items()}
+_SLICINGS = "bit-sliced-32", "bit-sliced-64", "fix-sliced-32", "fix-sliced-64", "bit-sliced-128"
+"""As in sliced.c."""
 
 
 class _Schedule(ctypes.Structure):
@@ -30,26 +32,32 @@ class _Schedule(ctypes.Structure):
         ("swapped", ctypes.c_uint8),
         ("decryption", ctypes.c_uint8),
         ("bit_errors", ctypes.c_uint8),
+        ("in_rows", ctypes.c_uint8),
+        ("headless", ctypes.c_uint8),
     )
 
     @property
     def layout(self) -> str:
         flags = self.order & ROUNDS_REVERSED, self.order & COLUMNS_REVERSED
-        return _NAMES[bool(self.decryption), bool(flags[0]), bool(flags[1]), bool(self.swapped)]
+        name = _NAMES[bool(self.decryption), bool(flags[0]), bool(flags[1]), bool(self.swapped)]
+        return name + ", in rows" * bool(self.in_rows) + ", start overwritten" * bool(self.headless)
 
 
 def find_schedules(chunk: Chunk, filters: int) -> list[Key]:
-    """Each schedule that the chunk owns and that has at most 10 bits wrong."""
-    arguments = filters, chunk.pointer, len(chunk.data), chunk.owned
+    """Each schedule that the chunk owns. One that is not bit-sliced may have 10 bits wrong."""
+    place = chunk.pointer, len(chunk.data), chunk.owned
+    plain = native.collect("find_schedules", _Schedule, filters, *place)
+    sliced = native.collect("find_sliced", _Schedule, *place)
+    named = [(each, each.layout) for each in plain] + [(e, _SLICINGS[e.order]) for e in sliced]
     return [
         Key(
             f"aes-{8 * found.key_size}",
             bytes(found.key[: found.key_size]).hex(),
             chunk.address + found.position,
-            found.layout,
+            layout,
             found.bit_errors,
         )
-        for found in native.collect("find_schedules", _Schedule, *arguments)
+        for found, layout in named
     ]
 
 
@@ -59,7 +67,7 @@ def with_rebuilt(exact: Sequence[Key], rebuilt: Sequence[Key]) -> list[Key]:
     def end(key: Key) -> int:
         return key.address + 4 * len(key.value) + SCHEDULE_GROWTH
 
-    schedules = [key for key in exact if key.kind != "rsa"]
+    schedules = [key for key in exact if key.kind.startswith("aes")]
     others = [
         key
         for key in rebuilt

@@ -60,7 +60,7 @@ class PartsSearch(KnownSearch):
         super().__init__(list(self._places), filters)
 
     def finish(self, keys: Sequence[Key], image_size: int) -> tuple[SecretFinding, ...]:
-        found = super().finish(keys, image_size)
+        found = super().finish([key for key in keys if key.kind.startswith("aes")], image_size)
         return tuple(
             _merged(secret, *([found[self._places[part]] for part in parts] for parts in groups))
             for secret, *groups in self._given

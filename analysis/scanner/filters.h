@@ -27,6 +27,10 @@ static const int relation_distance[ORDERS][KEY_SIZES] = {
     {16, 24, 32},
 };
 
+/* Java and .NET may keep each round key in an array of its own, with a header before it. Rows that
+ * lie 32 or 40 bytes apart give these distances, and -28 as above. */
+static const int row_distances[] = {-36, -44, -60, -76};
+
 /* The sparsest layout, AES-192 with its rounds reversed, has 68 such bytes, of which 10 bit errors
  * break 20. They touch four lines at most, so one line has 12. Two more may fail as trivial. */
 #define RELATIONS_IN_A_LINE 10
@@ -56,8 +60,10 @@ struct filters {
     /* Store the positions that pass the filter, and count them. `size` is SEED_BATCH at most, and
      * is rounded up to a line. */
     size_t (*seeds)(const struct seed_filter *, const uint8_t *data, size_t size, uint16_t *found);
-    /* The first position in [from, to) that could start an RSA key in DER, or `to`. */
-    size_t (*next_der)(const uint8_t *data, size_t from, size_t to);
+    /* The first position in [from, to) with bytes 0, 1 and 3 of one of the anchors, or `to`. An
+     * anchor's first byte is not zero. */
+    size_t (*next_anchor)(const uint8_t *data, size_t from, size_t to, const uint32_t *anchors,
+                          size_t count);
 };
 
 extern const struct filters filters_avx512, filters_avx2, filters_sse2;

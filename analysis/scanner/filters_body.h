@@ -60,7 +60,9 @@ static size_t next_schedule_line(const uint8_t *data, size_t from, size_t to)
     while ((from = skip_zeros(data, from, to)) < to) {
         for (size_t end = smaller(from + 8 * ZERO_RUN, to); from < end; from += LINE) {
             uint64_t bits = holding(data + from, distances, COUNT(distances));
-            if (__builtin_popcountll(bits) >= RELATIONS_IN_A_LINE)
+            uint64_t in_rows = holding(data + from, row_distances, COUNT(row_distances));
+            if (__builtin_popcountll(bits) >= RELATIONS_IN_A_LINE ||
+                __builtin_popcountll(in_rows) >= RELATIONS_IN_A_LINE)
                 return from;
         }
     }
@@ -93,18 +95,32 @@ static size_t seeds(const struct seed_filter *shared, const uint8_t *data, size_
     return count;
 }
 
-static size_t next_der(const uint8_t *data, size_t from, size_t to)
+static size_t next_anchor(const uint8_t *data, size_t from, size_t to, const uint32_t *anchors,
+                          size_t count)
 {
-    /* A SEQUENCE with a two-byte length, and then an INTEGER. */
-    for (; from < to; from += WIDTH) {
-        const uint8_t *at = data + from;
-        bytes differs =
-            ((bytes)load(at) ^ 0x30) | ((bytes)load(at + 1) ^ 0x82) | ((bytes)load(at + 4) ^ 0x02);
-        uint64_t found = ZERO_BYTES((vector)differs);
-        if (found)
-            return smaller(from + __builtin_ctzll(found), to);
+    vector wanted[count][3];
+    for (size_t i = 0; i < count; i++)
+        for (int k = 0; k < 3; k++)
+            wanted[i][k] = (vector)((bytes){0} + (uint8_t)(anchors[i] >> 8 * (k + k / 2)));
+    while ((from = skip_zeros(data, from, to)) < to) {
+        for (size_t end = smaller(from + 8 * ZERO_RUN, to); from < end; from += 2 * WIDTH) {
+            const uint8_t *at = data + from;
+            vector least[2] = {~(vector){0}, ~(vector){0}};
+            for (size_t i = 0; i < count; i++)
+#pragma GCC unroll 2
+                for (int half = 0; half < 2; half++) {
+                    const uint8_t *part = at + half * WIDTH;
+                    vector differs = (load(part) ^ wanted[i][0]) | (load(part + 1) ^ wanted[i][1]) |
+                                     (load(part + 3) ^ wanted[i][2]);
+                    least[half] = MINIMUM(least[half], differs);
+                }
+            uint64_t first = ZERO_BYTES(least[0]), second = ZERO_BYTES(least[1]);
+            if (first | second)
+                return smaller(
+                    from + (first ? __builtin_ctzll(first) : WIDTH + __builtin_ctzll(second)), to);
+        }
     }
     return to;
 }
 
-const struct filters FILTERS = {skip_zeros, next_schedule_line, relations, seeds, next_der};
+const struct filters FILTERS = {skip_zeros, next_schedule_line, relations, seeds, next_anchor};

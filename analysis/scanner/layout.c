@@ -1,21 +1,24 @@
 #include "layout.h"
 
-struct shape shapes[ORDERS * KEY_SIZES];
+struct shape shapes[(ORDERS + 2) * KEY_SIZES];
 
 static bool in_middle_round(const struct shape *shape, int i)
 {
     return i >= 4 && i < shape->words - 4;
 }
 
-static void make_shape(struct shape *shape, enum order order, int size)
+static void make_shape(struct shape *shape, enum order order, int size, int stride)
 {
     int key_words = 4 + 2 * size, words = aes_schedule_words(key_words);
     *shape = (struct shape){.key_words = key_words, .words = words, .order = order};
-    shape->distance = relation_distance[order][size];
+    shape->stride = stride;
+    shape->size = stride * (words / 4 - 1) + AES_BLOCK;
+    /* The word one key length back is in the row before, or for AES-256 in the one before that. */
+    shape->distance = relation_distance[order][size] - (stride - AES_BLOCK) * (key_words / 4);
     for (int i = 0; i < words; i++) {
         int round = order & ORDER_ROUNDS_REVERSED ? words / 4 - 1 - i / 4 : i / 4;
         int column = order & ORDER_COLUMNS_REVERSED ? 3 - i % 4 : i % 4;
-        shape->offset[i] = 16 * round + 4 * column;
+        shape->offset[i] = stride * round + 4 * column;
     }
     for (int i = key_words + 4; in_middle_round(shape, i); i++) {
         int here = shape->offset[i], before = shape->offset[i - 1];
@@ -30,9 +33,13 @@ static void make_shape(struct shape *shape, enum order order, int size)
 
 __attribute__((constructor)) static void make_shapes(void)
 {
-    for (int order = 0; order < ORDERS; order++)
-        for (int size = 0; size < KEY_SIZES; size++)
-            make_shape(&shapes[order * KEY_SIZES + size], order, size);
+    struct shape *next = shapes;
+    for (int size = 0; size < KEY_SIZES; size++) {
+        for (int order = 0; order < ORDERS; order++)
+            make_shape(next++, order, size, AES_BLOCK);
+        make_shape(next++, ORDER_FORWARD, size, 32);
+        make_shape(next++, ORDER_FORWARD, size, MAX_STRIDE);
+    }
 }
 
 /* One layout's reading of the stored bytes. */
@@ -60,14 +67,18 @@ static bool expands(const struct reading *reading, int first, struct schedule *f
     uint32_t words[AES_MAX_WORDS];
     memcpy(words, reading->plain, sizeof words);
     aes_expand_from(words, first, shape->key_words);
-    int errors = 0;
+    int errors = 0, in_head = 0;
     for (int i = 0; i < shape->words; i++) {
         uint32_t expected = is_mixed(reading, i) ? aes_unmix_column(words[i]) : words[i];
-        errors += __builtin_popcount(expected ^ reading->stored[i]);
+        *(shape->offset[i] < AES_BLOCK ? &in_head : &errors) +=
+            __builtin_popcount(expected ^ reading->stored[i]);
         if (errors > MAX_BIT_ERRORS)
             return false;
     }
-    found->bit_errors = errors;
+    found->headless = in_head > MAX_BIT_ERRORS;
+    found->bit_errors = found->headless ? errors : errors + in_head;
+    if (found->bit_errors > MAX_BIT_ERRORS)
+        return false;
     memcpy(found->key, words, 4 * shape->key_words);
     return true;
 }
@@ -112,6 +123,7 @@ bool layout_decode(const struct shape *shape, const uint8_t *stored, bool repair
                    struct schedule *found)
 {
     *found = (struct schedule){.key_size = 4 * shape->key_words, .order = shape->order};
+    found->in_rows = shape->stride > AES_BLOCK;
     for (int layout = 0; layout < 4; layout++) {
         found->swapped = layout & 1;
         found->decryption = layout >> 1;

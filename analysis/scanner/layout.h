@@ -6,11 +6,13 @@
 
 #define MAX_BIT_ERRORS 10
 
-/* A key size and an order of words. Its four layouts differ only within each word. */
+/* A key size, an order of words and a stride. Its four layouts differ only within each word. */
 struct shape {
     int key_words;
     int words;
     enum order order;
+    int stride; /* from one round key to the next */
+    int size;
     int distance;
     int offset[AES_MAX_WORDS]; /* of each word of the schedule, in bytes */
     /* The offsets at which the relation holds in every layout, and the words with an S-box */
@@ -18,7 +20,9 @@ struct shape {
     int broken[AES_MAX_WORDS], broken_count;
 };
 
-extern struct shape shapes[ORDERS * KEY_SIZES];
+/* Each order with no gaps, and the forward order in rows of two strides. */
+#define MAX_STRIDE 40
+extern struct shape shapes[(ORDERS + 2) * KEY_SIZES];
 
 struct schedule {
     uint64_t position;
@@ -28,10 +32,12 @@ struct schedule {
     uint8_t swapped;    /* each word's bytes are reversed */
     uint8_t decryption; /* the middle round keys went through InvMixColumns (FIPS 197, 5.3.5) */
     uint8_t bit_errors;
+    uint8_t in_rows;
+    uint8_t headless; /* its first 16 bytes were overwritten, as free() does */
 };
 
-/* Whether `stored` is within MAX_BIT_ERRORS of a schedule of this shape; if so, fills in all of
- * `found` but the position. Without `repair`, which is far slower, it needs one key length of
- * words with no error. */
+/* Whether `stored`, or all but its head, is within MAX_BIT_ERRORS of a schedule of this shape; if
+ * so, fills in all of `found` but the position. Without `repair`, which is far slower, it needs one
+ * key length of words with no error. */
 bool layout_decode(const struct shape *, const uint8_t *stored, bool repair,
                    struct schedule *found);

@@ -1,26 +1,27 @@
-/* Find RSA private keys: in DER, and as a bare factor of a known modulus. */
-#include "filters.h"
+/* Find a bare factor of a known RSA modulus. */
+#include "scanner.h"
 
 #define MAX_LIMBS (16384 / 2 / 64 + 2)
-
-/* Add each position in the first `owned` bytes that starts like an RSAPrivateKey, as a uint64_t. */
-void find_der(const struct filters *filters, const uint8_t *data, size_t owned, struct list *found)
-{
-    for (uint64_t at = 0; (at = filters->next_der(data, at, owned)) < owned; at++)
-        if (data[at + 5] == 1 && data[at + 6] <= 1 && data[at + 7] == 2)
-            list_add(found, &at, sizeof at);
-}
 
 struct modulus {
     uint64_t limbs[MAX_LIMBS]; /* its low ones */
     uint32_t factor_size;      /* in bytes */
     uint32_t least_top;        /* bounds on a factor's top 16 bits */
     uint32_t most_top;
+    uint32_t lost_size; /* how much of one end of a factor may be overwritten */
+};
+
+enum damage {
+    INTACT,
+    START_LOST,
+    END_LOST
 };
 
 struct factor {
     uint64_t position;
     bool big_endian;
+    uint8_t word_size; /* the bytes of each word this long are reversed as well */
+    uint8_t damage;
 };
 
 /* Divide from the low end (Hensel). If the division is exact, the quotient ends in time; if not,
@@ -80,22 +81,91 @@ static uint64_t plausible(const uint8_t *at, bool big_endian, const struct modul
     return bits;
 }
 
-/* Add a `struct factor` for each that starts in the first `owned` bytes. */
-void find_factors(const uint8_t *data, size_t size, size_t owned, const struct modulus *modulus,
-                  struct list *found)
+/* A pointer, a small number, or what a wipe or an allocator's poison leaves. */
+static bool is_overwritten(uint64_t word)
+{
+    return (uint16_t)((word >> 48) + 1) <= 1 || (uint32_t)word == word >> 32;
+}
+
+/* Two thirds of 96 random bytes differ, but for one time in a million. Code and text have fewer. */
+static bool looks_random(const uint8_t *at, size_t size)
+{
+    for (size_t i = 0; i + 8 <= size; i += 8)
+        if (load32(at + i) == 0 || load32(at + i + 4) == 0)
+            return false;
+    bool seen[256] = {false};
+    size_t distinct = 0, count = smaller(size, 96);
+    for (size_t i = 0; i < count; i++) {
+        distinct += !seen[at[i]];
+        seen[at[i]] = true;
+    }
+    return 3 * distinct >= 2 * count;
+}
+
+static enum damage damage_at(const uint8_t *at, const struct modulus *modulus)
+{
+    size_t size = modulus->factor_size, kept = size - modulus->lost_size;
+    if (is_overwritten(load64(at)) && looks_random(at + modulus->lost_size, kept))
+        return START_LOST;
+    return is_overwritten(load64(at + size - 8)) && looks_random(at, kept) ? END_LOST : INTACT;
+}
+
+/* Try an array of words, which is aligned. The rest of a damaged factor is only a candidate. */
+static void try_words(const uint8_t *data, struct factor factor, const struct modulus *modulus,
+                      struct list *found)
+{
+    const uint8_t *at = data + factor.position;
+    size_t size = modulus->factor_size, swap = factor.word_size - 1;
+    size_t low = factor.big_endian ? size - 1 : 0, top = size - 1 - low;
+    if (size & swap)
+        return;
+    bool odd = at[low ^ swap] & 1;
+    uint32_t leading = at[top ^ swap] << 8 | at[top ? (top - 1) ^ swap : 1 ^ swap];
+    bool in_range = leading >= modulus->least_top && leading <= modulus->most_top;
+    if (factor.damage) {
+        if (factor.big_endian == (factor.damage == START_LOST) ? odd : in_range)
+            list_add(found, &factor, sizeof factor);
+    } else if (swap && odd && in_range) {
+        /* is_factor reads whole limbs, so up to one beyond each end. */
+        uint64_t room[MAX_LIMBS + 2] = {0};
+        uint8_t *unswapped = (uint8_t *)(room + 1);
+        for (size_t i = 0; i < size; i += 4)
+            memcpy(unswapped + i, &(uint32_t){__builtin_bswap32(load32(at + (i ^ (swap & 4))))}, 4);
+        if (is_factor(unswapped, factor.big_endian, modulus))
+            list_add(found, &factor, sizeof factor);
+    }
+}
+
+/* Filler, such as a run of 0xff, is no prime. */
+static bool is_filler(const uint8_t *at)
+{
+    return load64(at + 8) == load64(at + 16);
+}
+
+/* Add a `struct factor` for each that starts in the first `owned` bytes, which lie at `address`. */
+void find_factors(const uint8_t *data, size_t size, size_t owned, uint64_t address,
+                  const struct modulus *modulus, struct list *found)
 {
     size_t end = size < modulus->factor_size ? 0 : smaller(owned, size - modulus->factor_size + 1);
     for (size_t line = 0; line < end; line += 64) {
         for (int big_endian = 0; big_endian < 2; big_endian++) {
             uint64_t bits = plausible(data + line, big_endian, modulus);
             for (; bits; bits &= bits - 1) {
-                struct factor factor = {line + __builtin_ctzll(bits), big_endian};
+                struct factor factor = {line + __builtin_ctzll(bits), big_endian, 1, INTACT};
                 const uint8_t *at = data + factor.position;
-                /* Filler, such as a run of 0xff, is no prime. */
-                if (factor.position < end && load64(at + 8) != load64(at + 16) &&
-                    is_factor(at, big_endian, modulus))
+                if (factor.position < end && !is_filler(at) && is_factor(at, big_endian, modulus))
                     list_add(found, &factor, sizeof factor);
             }
         }
+    }
+    static const uint8_t word_sizes[] = {1, 4, 8};
+    for (size_t at = -address % 4; at < end; at += 4) {
+        if (is_filler(data + at + modulus->factor_size / 2 - 16))
+            continue;
+        enum damage damage = damage_at(data + at, modulus);
+        for (size_t i = !damage; i < COUNT(word_sizes); i++)
+            for (int big_endian = 0; big_endian < 2; big_endian++)
+                try_words(data, (struct factor){at, big_endian, word_sizes[i], damage}, modulus,
+                          found);
     }
 }

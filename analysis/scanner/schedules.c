@@ -2,10 +2,10 @@
  * to a start, and only then compute with the S-box. */
 #include "layout.h"
 
-#define MAX_SCHEDULE (4 * AES_MAX_WORDS)
+#define MAX_SCHEDULE (MAX_STRIDE * AES_MAX_WORDS / 4)
 
 /* All that the verdict on a line depends on lies this far on each side of it. */
-#define REACH  (5 * LINE)
+#define REACH  (11 * LINE)
 #define WINDOW (2 * REACH + LINE)
 
 /* A word is a term of three relations at most. */
@@ -70,7 +70,7 @@ COUNTS_BITS static void examine_line(struct search *search, size_t line)
         return;
     for (size_t i = 0; i < COUNT(shapes); i++) {
         const struct shape *shape = &shapes[i];
-        size_t size = 4 * shape->words;
+        size_t size = shape->size;
         if (size > search->size || !is_near(search, shape, line))
             continue;
         size_t start = line < size ? 0 : line - size;

@@ -95,7 +95,7 @@ def command(
     threads: Annotated[int | None, typer.Option(help="By default, one for each core.")] = None,
     as_json: Json = False,
 ) -> None:
-    """Find AES and RSA keys, and known secrets, in a memory image.
+    """Find keys, and known secrets, in a memory image.
 
     Exit status: 0 if the scan is complete; 1 if a known secret is found; 2 for bad input; 3 if
     only a part of the image could be searched.

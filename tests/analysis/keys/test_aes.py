@@ -93,6 +93,52 @@ def test_eleven_bit_errors_give_no_key_rather_than_a_wrong_one(make_image, rng, 
     assert scan(make_image(b"".join(damaged))).keys == ()
 
 
+def test_a_schedule_whose_start_was_overwritten_is_found(make_image, rng):
+    parts, expected = {}, []
+    for size in SIZES:
+        for layout in LAYOUTS:
+            for head in (bytes(8), rng.randbytes(16)):
+                key, address = rng.randbytes(size), 401 * len(parts)
+                parts[address] = head + schedule(key, layout)[len(head) :]
+                expected.append(key_at(key, address, f"{layout}, start overwritten"))
+    assert list(scan(make_image(parts=parts)).keys) == expected
+
+
+@pytest.mark.parametrize("header", [16, 24])
+def test_a_schedule_in_rows_is_found_at_every_alignment(make_image, rng, instructions, header):
+    parts, expected = {}, []
+    for size in SIZES:
+        for layout in ("bytes", "word-swapped", "decryption forward") * 64:
+            key, address = rng.randbytes(size), 1025 * len(parts)
+            stored, gap = schedule(key, layout), rng.randbytes(4).ljust(header, b"\0")
+            parts[address] = gap.join(stored[at : at + 16] for at in range(0, len(stored), 16))
+            expected.append(key_at(key, address, f"{layout}, in rows"))
+    assert list(scan(make_image(parts=parts), instructions=instructions).keys) == expected
+
+
+def fix_sliced(key, copies):
+    """As RustCrypto's aes crate stores a key, from round 1 on."""
+    stored, out = schedule(key), b""
+    for number in range(1, len(stored) // 16):
+        cells = [
+            stored[16 * number + 4 * ((column - number * row) % 4) + row] ^ 0x63
+            for row in range(4)
+            for column in range(4)
+        ]
+        for plane in range(8):
+            bits = "".join(str(cell >> plane & 1) * copies for cell in reversed(cells))
+            out += int(bits, 2).to_bytes(2 * copies, "little")
+    return out
+
+
+@pytest.mark.parametrize("copies", [2, 4])
+def test_a_fix_sliced_schedule_is_found_once_wherever_it_lies(make_image, rng, copies):
+    keys = {CHUNK_SIZE * (n + 1) - 3 * n: rng.randbytes(SIZES[n % 3]) for n in range(130)}
+    image = make_image(parts={at: fix_sliced(key, copies) for at, key in keys.items()})
+    layout = f"fix-sliced-{16 * copies}"
+    assert list(scan(image).keys) == [key_at(key, at, layout) for at, key in keys.items()]
+
+
 @pytest.mark.parametrize("size", SIZES)
 def test_a_schedule_that_is_the_whole_file_is_found(make_image, rng, size):
     key = rng.randbytes(size)

@@ -68,3 +68,25 @@ def test_a_prime_is_found_from_the_public_key_in_either_byte_order(make_image, r
         Key("rsa", q.hex(), 7003, "prime little-endian"),
         Key("rsa", p.hex(), 30_000, "prime little-endian"),
     )
+
+
+@pytest.mark.parametrize("bits", [1024, 2048])
+@pytest.mark.parametrize("order", ["big", "little"])
+def test_a_prime_is_found_in_any_words_and_with_an_end_overwritten(make_image, rng, bits, order):
+    numbers, size = rsa.generate_private_key(65537, bits).private_numbers(), bits // 16
+    pointer, parts, expected = (0x55D3_9A1C_72E0).to_bytes(8, "little"), {}, []
+    for word, name in ((1, ""), (4, " word-swapped"), (8, " word-swapped-64")):
+        for prime in (numbers.p, numbers.q):
+            digits = prime.to_bytes(size, order)
+            stored = bytes(digits[at ^ word - 1] for at in range(size))
+            for damage, data in (
+                ("", stored),
+                (", start overwritten", pointer + rng.randbytes(8) + stored[16:]),
+                (", start overwritten", bytes(size // 4) + stored[size // 4 :]),
+                (", end overwritten", stored[:-8] + b"\x6b" * 8),
+            ):
+                address, layout = 404 * len(parts), f"prime {order}-endian{name}{damage}"
+                parts[address] = data
+                expected.append(Key("rsa", prime.to_bytes(size).hex(), address, layout))
+    image = make_image(parts=parts, size=404 * len(parts))
+    assert list(scan(image, moduli=[numbers.public_numbers.n]).keys) == expected
