@@ -84,6 +84,8 @@ class Exposure:
     unencrypted: tuple[Region, ...] = ()
     places: Mapping[str, Region] = field(default_factory=dict)
     """Things to aim at, such as the header, the loader or the waking vector."""
+    disks: tuple[Path, ...] = ()
+    """The images of disks that memory is written to, such as swap."""
     prompt: str | None = None
     facts: Mapping[str, bytes | str | int] = field(default_factory=dict)
     """Anything else that is public, such as a public key or the fail threshold."""

@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from coldbench.attacks.base import Ability, Attack, Capture, PowerLoss, Target
 from coldbench.attacks.retention import HALVING, MODULES, ModuleName
+from coldbench.attacks.snapshot import disk_images
 from coldbench.config.settings import Settings, Size
 from coldbench.sizes import KIB
 
@@ -43,7 +44,8 @@ class ColdBoot(Attack):
     def capture(self, target: Target) -> Capture:
         # A copy of the chips at one instant is what a power cut leaves before any decay. Taking
         # it without the cut lets the same boot show that the owner gets the data back.
-        return Capture(target.machine.dump(target.directory), loss=self.power_loss())
+        images = (*target.machine.dump(target.directory), *disk_images(target))
+        return Capture(images, loss=self.power_loss())
 
     def power_loss(self) -> PowerLoss | None:
         s = self.settings

@@ -1,5 +1,6 @@
 """Copying a sleeping machine's RAM out of the chips, and later back in."""
 
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,7 +8,7 @@ from pathlib import Path
 
 from coldbench.attacks.base import Target
 from coldbench.emu.machine import Machine
-from coldbench.emu.memory import MemoryImage
+from coldbench.emu.memory import MemoryImage, Range
 from coldbench.sizes import MIB
 
 _STEP = 16 * MIB
@@ -18,6 +19,13 @@ def snapshot(target: Target) -> Iterator[MemoryImage]:
     """Keep an image of RAM as it is now, until the context ends."""
     with tempfile.TemporaryDirectory(dir=target.directory) as folder:
         yield target.machine.dump(Path(folder))[0]
+
+
+def disk_images(target: Target) -> Iterator[MemoryImage]:
+    """Copies of the disks that memory was written to, for an attacker who holds the machine."""
+    for disk in target.exposure().disks:
+        copy = shutil.copyfile(disk, target.directory / f"{disk.stem}.raw")
+        yield MemoryImage(disk.stem, copy, (Range(0, copy.stat().st_size),))
 
 
 def restore(machine: Machine, image: MemoryImage) -> None:

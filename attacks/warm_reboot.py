@@ -9,6 +9,7 @@ from pydantic import Field
 
 from coldbench.attacks.base import Ability, Attack, Capture, State, Target
 from coldbench.attacks.scraper import rom
+from coldbench.attacks.snapshot import disk_images
 from coldbench.config.settings import Settings
 from coldbench.emu.bochs.machine import BochsMachine, screen_characters
 from coldbench.emu.machine import PAGE_SIZE, Machine, MachineConfig
@@ -74,7 +75,7 @@ class WarmReboot(Attack):
             f"{sum(span.size for span in overwritten) // PAGE_SIZE:,} pages, "
             f"and {video_changed:,} bytes of video memory."
         )
-        return Capture(images, overwritten, (note,))
+        return Capture((*images, *disk_images(target)), overwritten, (note,))
 
 
 def _scrape_qemu(machine: QemuMachine, target: Target, built: Path) -> tuple[MemoryImage, ...]:

@@ -6,6 +6,7 @@ imported only by a fixture that is used.
 
 from __future__ import annotations
 
+import os
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
@@ -18,6 +19,9 @@ if TYPE_CHECKING:
     from coldbench.records.run import Run
     from coldbench.runner.plan import Plan
     from coldbench.systems.victim import Victim
+
+_SALT = os.urandom(16)
+"""Keeps a folder's name from being the hash of a secret that was supplied."""
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -60,7 +64,8 @@ def coldbench_run(
     def run(defence: str | Path, attack: str, *, keep_images: bool = False, **fields: Any) -> Run:
         scenario = _plan(pytestconfig, defence, attack, fields).scenario
         contents = input_versions(scenario).values()
-        key = digest([scenario.model_dump_json(), str(keep_images), *contents])[:12]
+        supplied = repr((_SALT, scenario.supplied)) if scenario.supplied else ""
+        key = digest([scenario.model_dump_json(), str(keep_images), supplied, *contents])[:12]
         directory = shared / f"{label(scenario)}-{key}"
         print(f"coldbench: the run's record and logs are in {directory}")
         with locked(shared / f"{key}.lock"):

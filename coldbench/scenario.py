@@ -43,6 +43,8 @@ class Scenario(BaseModel):
     cpus: Cpus = 2
     seed: Seed = Field(default_factory=lambda: random.SystemRandom().getrandbits(32))
     settings: dict[str, Value] = {}
+    supplied: dict[str, bytes] = Field(default_factory=dict, exclude=True, repr=False)
+    """Secrets that the user supplied, which may be real. They are in no JSON, and so no record."""
 
     @classmethod
     def given(cls, **fields: object) -> Self:

@@ -23,6 +23,7 @@ def command(
     boot: Annotated[
         str | None, typer.Option(help="In a run: `control`, or another boot than the defended one.")
     ] = None,
+    look: Annotated[str | None, typer.Option(help="In a run: a look before the last.")] = None,
     kernel: Kernel = None,
     as_json: Json = False,
 ) -> None:
@@ -30,9 +31,9 @@ def command(
     if source.is_dir():
         if secret or address:
             raise InputError("--secret and --address go with an image, not with a run's folder")
-        found = owners_in_run(source, boot, kernel=kernel)
-    elif boot:
-        raise InputError("--boot goes with a run's folder, not with an image")
+        found = owners_in_run(source, boot, look=look, kernel=kernel)
+    elif boot or look:
+        raise InputError("--boot and --look go with a run's folder, not with an image")
     else:
         secrets = parse_secrets(secret)
         found = owners(

@@ -8,6 +8,7 @@ import typer
 from coldbench import show
 from coldbench.cli.matrix import describe_matrix
 from coldbench.cli.options import Json, KeepImages, Out
+from coldbench.config import settings
 from coldbench.records.text import describe
 from coldbench.runner.replay import Difference, Replay
 from coldbench.sweeps.replay import replay
@@ -17,12 +18,20 @@ def command(
     directory: Annotated[
         Path, typer.Argument(metavar="DIR", help="The folder of a run or a matrix.")
     ],
+    secret_file: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=FILE", help="A secret that the run's user supplied."),
+    ] = None,
     out: Out = None,
     keep_images: KeepImages = False,
     as_json: Json = False,
 ) -> None:
     """Run a recorded run or matrix again, compare the verdicts, and say which versions differ."""
-    result = replay(directory, out=out, keep_images=keep_images)
+    files = {
+        name: Path(str(file)).expanduser()
+        for name, file in settings.parse(secret_file or (), "--secret-file").items()
+    }
+    result = replay(directory, out=out, keep_images=keep_images, secret_files=files)
     if as_json:
         print(result.model_dump_json())
     else:

@@ -39,13 +39,13 @@ class Settings(BaseModel):
 Owners = Mapping[str, type[Settings]]
 
 
-def parse(pairs: Iterable[str]) -> dict[str, Value]:
+def parse(pairs: Iterable[str], option: str = "--set") -> dict[str, Value]:
     """Read KEY=VALUE pairs from a command line."""
     table: dict[str, Value] = {}
     for pair in pairs:
         key, equals, value = (part.strip() for part in pair.partition("="))
         if not (key and equals):
-            raise InputError(f"--set takes KEY=VALUE, not {pair!r}")
+            raise InputError(f"{option} takes KEY=VALUE, not {pair!r}")
         if table.setdefault(key, value) != value:
             raise InputError(f"{key} is set twice, to {table[key]!r} and to {value!r}")
     return table

@@ -89,6 +89,8 @@ class Defence(ABC):
     """Why it cannot be part of a stack, if it cannot."""
     files: ClassVar[tuple[Path, ...]] = ()
     """For a defence file: that file, and then every host file that it names."""
+    supplied: ClassVar[Mapping[str, Path]] = {}
+    """The files that hold secrets of the user's, by name. `Scenario.supplied` gets their bytes."""
     breaks: ClassVar[Sequence[tuple[str, Mapping[str, Value]]]] = ()
     """Attacks, with their settings, that are known to beat it. The default matrix runs them too."""
     paper: ClassVar[str | None] = None

@@ -134,6 +134,7 @@ class LinuxVictim(Victim):
         return Exposure(
             unencrypted=tuple(region for part in parts for region in part.unencrypted),
             places={name: place for part in parts for name, place in part.places.items()},
+            disks=tuple(disk for part in parts for disk in part.disks),
             prompt=next((part.prompt for part in parts if part.prompt), None),
             facts={name: fact for part in parts for name, fact in part.facts.items()},
             forgery=tuple(piece for part in parts for piece in part.forgery),

@@ -59,17 +59,24 @@ def owners(
 
 
 def owners_in_run(
-    directory: str | Path, boot: str | None = None, *, kernel: str | Path | None = None
+    directory: str | Path,
+    boot: str | None = None,
+    *,
+    look: str | None = None,
+    kernel: str | Path | None = None,
 ) -> list[Owned]:
     """The owner of each leak and key that a run recorded in one boot's kept image of RAM.
 
-    `boot` defaults to the one with the defence on.
+    `boot` defaults to the one with the defence on, and `look` to its last.
     """
     boots = {each.name: each for each in load_run(directory).boots}
     name = boot or ("defended" if "defended" in boots else next(iter(boots), ""))
     if name not in boots:
         raise InputError(unknown("boot", name, boots))
-    record = boots[name]
+    looks = [each.look for each in boots[name].looks if each.look]
+    if look and look not in looks:
+        raise InputError(unknown("look", look, looks))
+    record = boots[name].at(look)
     ram = next((image for image in record.images if image.name == _RAM), None)
     if not ram or not ram.file:
         raise InputError(f"{directory} kept no image of RAM; run again with --keep-images")
@@ -82,7 +89,7 @@ def owners_in_run(
     places += [(key.kind, key.address) for key in ram.keys]
     if not places:
         return []
-    return _own(folder_of(directory) / record.directory / ram.file, places, kernel)
+    return _own(folder_of(directory) / boots[name].directory / ram.file, places, kernel)
 
 
 def _own(

@@ -18,7 +18,8 @@ class Finding(Stored):
     """How much of a secret or a decoy one capture holds."""
 
     name: str
-    hex: str
+    hex: str | None
+    """None for a secret that the user supplied."""
     leaked: bool
     longest_match: int
     bits: float

@@ -107,7 +107,9 @@ def _serve(ticket: str, job_json: str, files: bytes) -> tuple[str, bytes]:
     with tempfile.TemporaryDirectory(prefix="coldbench-") as name:
         folder = Path(name)
         _unpack(files, folder)
-        boot = job.boot.model_copy(update={"scenario": inputs.received(job.boot.scenario, folder)})
+        boot = job.boot.model_copy(
+            update={"scenario": inputs.received(job.boot.scenario, folder, {})}
+        )
         job = job.model_copy(update={"boot": boot, "directory": folder / "boot"})
         result = run_job(job, lambda stage: None, _stops.setdefault(ticket, threading.Event()))
         del _stops[ticket]

@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from coldbench.defences.files.driver import load_defence
@@ -41,18 +41,27 @@ def copied(scenario: Scenario, directory: Path) -> Scenario:
 
 def recorded(scenario: Scenario, directory: Path) -> Scenario:
     """The scenario with its paths starting at `directory`, which holds the copies."""
-    return _with_paths(scenario, lambda name: Path(name).relative_to(directory.resolve()))
+    public = scenario.model_copy(update={"supplied": {}})
+    return _with_paths(public, lambda name: Path(name).relative_to(directory.resolve()))
 
 
-def received(scenario: Scenario, directory: Path) -> Scenario:
-    """A recorded scenario with its paths made absolute. It may reach nothing outside."""
+def received(scenario: Scenario, directory: Path, secrets: Mapping[str, bytes]) -> Scenario:
+    """A recorded scenario with its paths made absolute. It may reach nothing outside.
+
+    So it gets a secret that its user supplied only from `secrets`, and never from a path in it.
+    """
     folder = directory.resolve()
     for part in filter(is_file, split(scenario.defence)):
         try:
-            load_defence(folder / part, within=folder)
+            driver = load_defence(folder / part, within=folder)
         except InputError as error:
             raise InputError(f"{error}; a replay reads only its own folder") from None
-    return _with_paths(scenario, folder.joinpath)
+        for name in driver.supplied.keys() - secrets.keys():
+            raise InputError(
+                f"the secret {name!r} was supplied by the user, so no record holds it; "
+                f"give it again with --secret-file {name}=FILE"
+            )
+    return _with_paths(scenario.model_copy(update={"supplied": dict(secrets)}), folder.joinpath)
 
 
 def relative_to(directory: Path, defence: str) -> str:

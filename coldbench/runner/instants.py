@@ -135,7 +135,7 @@ def sample(
     enough = 0
     with ExitStack() as mirrors, _working(work, abandon=attack.disturbs) as has_worked:
         while True:
-            time.sleep(gaps.expovariate(1) * MEAN_GAP)
+            time.sleep(gaps.expovariate(1) * MEAN_GAP if instants else 0)
             with machine.paused():
                 now: dict[str, list[Match]] = {}
                 for memory in machine.chips():

@@ -16,6 +16,7 @@ from coldbench.defences.base import WIPED, CheckClaim, Claim, Defence
 from coldbench.defences.lookup import combine, find_defences, split
 from coldbench.defences.stack import Stack
 from coldbench.errors import InputError
+from coldbench.runner import supplied
 from coldbench.scenario import Scenario
 from coldbench.secrets import STANDARD
 from coldbench.sizes import format_size
@@ -139,6 +140,10 @@ def settings_types(parts: Mapping[str, type[Defence]], attack: str) -> dict[str,
 def resolve(scenario: Scenario) -> Plan:
     """Check a scenario and plan its run. Nothing is built or started."""
     parts = find_defences(scenario.defence)
+    files = {name: file for part in parts.values() for name, file in part.supplied.items()}
+    unread = {name: file for name, file in files.items() if name not in scenario.supplied}
+    kept = {name: data for name, data in scenario.supplied.items() if name in files}
+    scenario = scenario.model_copy(update={"supplied": kept | supplied.read(unread)})
     attack_type = ATTACKS[scenario.attack]
     given = dict(scenario.settings)
     mutant = str(given.pop(MUTANT)) if MUTANT in given else None
@@ -249,7 +254,9 @@ class _Trials:
         history = {at: claim.expected for (n, at), (_, claim) in claims.items() if n == name}
         order = list(history)
         now = order.index(look)
-        if "protected" not in (history[at] for at in order[now:]):
+        # A defence's own secret is in no other boot, so a look that leaks it is its own control.
+        own = name not in STANDARD and any(c.look for (n, _), (_, c) in claims.items() if n == name)
+        if not own and "protected" not in (history[at] for at in order[now:]):
             return None
         return next((at for at in order[now::-1] if history[at] == "leaked"), None)
 
@@ -275,7 +282,12 @@ class _Trials:
             owner = owner.model_copy(update={"work": "ordinary"})
         attack = self.attack.for_controls()
         settings = flatten(owners | {self.scenario.attack: attack, OWNER: owner})
-        changes = {"defence": defence, "settings": settings | dict(extra)}
+        needed = [name for part in owners for name in self.stack.parts[part].supplied]
+        changes = {
+            "defence": defence,
+            "settings": settings | dict(extra),
+            "supplied": {name: self.scenario.supplied[name] for name in needed},
+        }
         return self.scenario.model_copy(update=changes)
 
     def _sight(

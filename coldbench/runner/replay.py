@@ -1,5 +1,6 @@
 """A replay: the same scenario run again, and what differs."""
 
+from collections.abc import Mapping
 from importlib.metadata import distributions
 from pathlib import Path
 
@@ -28,15 +29,15 @@ class Replay(Run):
 
 
 def replay_run(
-    directory: str | Path, *, out: str | Path | None = None, keep_images: bool = False
+    directory: str | Path, secrets: Mapping[str, bytes], out: str | Path | None, keep_images: bool
 ) -> Replay:
     """Run again what is recorded in `directory`, which is only read, and compare."""
     old = load_run(directory)
-    scenario = repeated(old, folder_of(directory))
+    scenario = repeated(old, folder_of(directory), secrets)
     return compare(old, run_scenario(scenario, out=out, keep_images=keep_images), str(directory))
 
 
-def repeated(old: Run, folder: Path) -> Scenario:
+def repeated(old: Run, folder: Path, secrets: Mapping[str, bytes]) -> Scenario:
     """The scenario that repeats the run in `folder`."""
     for package in (n.removeprefix(PLUG_IN) for n in old.versions if n.startswith(PLUG_IN)):
         if not any(distributions(name=package)):
@@ -44,7 +45,7 @@ def repeated(old: Run, folder: Path) -> Scenario:
             raise InputError(
                 f"this run used a plug-in; install the package {package!r}, version {version}"
             )
-    return inputs.received(old.scenario, folder)
+    return inputs.received(old.scenario, folder, secrets)
 
 
 def compare(old: Run, new: Run, source: str) -> Replay:

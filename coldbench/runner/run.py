@@ -62,6 +62,10 @@ def run_scenario(
 ) -> Run:
     """As `run`, for a scenario that is already made."""
     given = resolve(scenario).scenario
+    if keep_images and given.supplied:
+        raise InputError(
+            "the images would hold the secret that you supplied; draw one to keep them"
+        )
     directory = new_directory(out, inputs.label(given))
     progress.stage(f"recording in {directory}")
     plan = resolve(inputs.copied(given, directory))

@@ -1,7 +1,8 @@
 """Each boot has a process of its own, so that a crash or a kill costs that boot and no other.
 
-Run as a module, this reads a job from standard input, and writes its stages and then its
-result to standard output, a line of JSON each. It stops when standard input closes.
+Run as a module, this reads a job and the secrets that were supplied from standard input. It writes
+its stages and then its result to standard output, a line of JSON each. It stops when standard
+input closes.
 """
 
 import json
@@ -23,6 +24,7 @@ from coldbench import progress
 from coldbench.errors import InputError
 from coldbench.records.boot import BootResult
 from coldbench.runner.plan import Boot
+from coldbench.runner.supplied import Censor
 from coldbench.runner.versions import input_versions
 
 LOG = "worker.log"
@@ -54,6 +56,10 @@ def run_job(job: Job, report: Callable[[str], None], cancelled: threading.Event)
     if result.error or not job.keep_images:
         for image in [path for pattern in _IMAGES for path in job.directory.rglob(pattern)]:
             image.unlink()
+    if job.boot.scenario.supplied:
+        censor = Censor(job.boot.scenario)
+        censor.folder(job.directory)
+        result = censor.result(result)
     return result.model_copy(update={"ran": (round(start, 2), round(time.time(), 2))})
 
 
@@ -72,7 +78,8 @@ def _supervise(job: Job, report: Callable[[str], None], cancelled: threading.Eve
     ):
         assert process.stdin and process.stdout
         threading.Thread(target=_stop_if, args=(cancelled, process), daemon=True).start()
-        print(job.model_dump_json(), file=process.stdin, flush=True)
+        supplied = {name: data.hex() for name, data in job.boot.scenario.supplied.items()}
+        print(job.model_dump_json(), json.dumps(supplied), sep="\n", file=process.stdin, flush=True)
         stage = "starting"
         for line in process.stdout:
             if not line.endswith("\n"):
@@ -124,6 +131,8 @@ def _main() -> None:
     progress.log.addHandler(Forward())
     progress.log.setLevel(logging.INFO)
     job = Job.model_validate_json(sys.stdin.readline())
+    for name, digits in json.loads(sys.stdin.readline()).items():
+        job.boot.scenario.supplied[name] = bytes.fromhex(digits)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     threading.Thread(target=_stop_with_parent, daemon=True).start()
     if stale := _stale(job):

@@ -2,6 +2,7 @@
 
 import fcntl
 import shutil
+import uuid
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
@@ -30,6 +31,7 @@ from coldbench.sweeps.sweep import Expansion, Sweep, everything, expand
 _LOCK = ".matrix"
 _COPIES = ".inputs"
 _RESULT = "result.json"
+_SALT = uuid.uuid4().hex
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,8 @@ def matrix(
     if jobs is not None and jobs < 1:
         raise InputError(f"jobs must be at least 1, not {jobs}")
     expansion = _read(Path(file)) if file else everything()
+    if scheduler and any(plan.scenario.supplied for plan in expansion.plans):
+        raise InputError("a secret that you supplied is never sent to another computer")
     with ExitStack() as stack:
         if scheduler:
             from coldbench.runner.cluster import cluster_hosts
@@ -224,6 +228,10 @@ def _boot_name(boot: Boot, directory: Path) -> str:
 def _name(scenario: Scenario, identity: str) -> str:
     """A change to our code or to the user's changes the name, so nothing stale is kept."""
     versions = harness_versions() | input_versions(scenario)
+    if (
+        scenario.supplied
+    ):  # Even a hash could give a password away, so this one lasts for a process.
+        versions["supplied"] = digest([_SALT, repr(scenario.supplied)])
     return f"{inputs.label(scenario)}-{digest([identity, repr(versions)])[:12]}"
 
 

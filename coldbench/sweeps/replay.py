@@ -1,5 +1,6 @@
 """`coldbench replay`, of one run or of a whole matrix."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from coldbench import progress
@@ -7,7 +8,7 @@ from coldbench.errors import InputError
 from coldbench.host import cores
 from coldbench.records.folders import lies_in
 from coldbench.records.run import FILE, folder_of, load_run
-from coldbench.runner import pool
+from coldbench.runner import pool, supplied
 from coldbench.runner.plan import resolve
 from coldbench.runner.replay import Difference, Replay, compare, repeated, replay_run
 from coldbench.sweeps.matrix import own_directory, run_plans
@@ -26,12 +27,20 @@ class MatrixReplay(Matrix):
 
 
 def replay(
-    directory: str | Path, *, out: str | Path | None = None, keep_images: bool = False
+    directory: str | Path,
+    *,
+    out: str | Path | None = None,
+    keep_images: bool = False,
+    secret_files: Mapping[str, Path] | None = None,
 ) -> Replay | MatrixReplay:
-    """Run again what is recorded in `directory`, which is only read, and compare."""
+    """Run again what is recorded in `directory`, which is only read, and compare.
+
+    `secret_files` gives again, by name, each secret that the user of that run supplied.
+    """
+    secrets = supplied.read(secret_files or {})
     path = Path(directory)
     if path.name != JSON_FILE and not (path / JSON_FILE).exists():
-        return replay_run(directory, out=out, keep_images=keep_images)
+        return replay_run(directory, secrets, out, keep_images)
     if keep_images:
         raise InputError("a matrix keeps no images; replay one of its runs")
     top = folder_of(path)
@@ -41,7 +50,7 @@ def replay(
     recorded = {folder: load_run(folder) for folder in folders if (folder / FILE).exists()}
     if not recorded:
         raise InputError(f"{top}: no run of this matrix has a record")
-    plans = [resolve(repeated(old, folder)) for folder, old in recorded.items()]
+    plans = [resolve(repeated(old, folder, secrets)) for folder, old in recorded.items()]
     olds = {p.scenario.model_dump_json(): o for p, o in zip(plans, recorded.values(), strict=True)}
     with own_directory(out, resume=False) as target:
         progress.stage(f"recording in {target}")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from coldbench import progress
@@ -49,7 +49,7 @@ class Command(Step):
     """
 
     command: str
-    typed: Sequence[tuple[str, str]] = ()
+    typed: Sequence[tuple[str, str]] = field(default=(), repr=False)
     timeout: float = DEFAULT_TIMEOUT
     stage: str | None = None
     """Names it in an error; by default the command does."""

@@ -1,4 +1,4 @@
-"""The host's end of the command channel; programs/agent.c is the other."""
+"""The host's end of the command channel; programs/coldbench-agent.c is the other."""
 
 import select
 import struct

@@ -3,13 +3,25 @@
 import codecs
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
+from string import ascii_lowercase
+from types import MappingProxyType
 from typing import ClassVar
 
-from coldbench.attacks.base import Ability, Attack, State
+from coldbench.attacks.base import ATTACKS, Ability, Attack, Exposure, State
 from coldbench.config import tomlfile
-from coldbench.defences.base import CheckClaim, Claim, standard_claims
-from coldbench.defences.files.tables import CommandTable, DefenceFile, FileTable, ModuleTable
+from coldbench.defences.base import Claim, Claims, standard_claims
+from coldbench.defences.files import secrets
+from coldbench.defences.files.tables import (
+    BuildTable,
+    ClaimTable,
+    CommandTable,
+    DefenceFile,
+    FileTable,
+    ModuleTable,
+    StepTable,
+)
 from coldbench.defences.linux import LinuxDefence
 from coldbench.defences.victim import LinuxVictim
 from coldbench.emu.cache import files_under
@@ -17,11 +29,19 @@ from coldbench.emu.guest import MOUNT_POINT, GuestFile, GuestSpec, Kernel, Modul
 from coldbench.emu.guest.kbuild import source_files
 from coldbench.emu.guest.kernel import load_order, read_module, stock_kernel
 from coldbench.emu.guest.root import root_disk
+from coldbench.emu.machine import Disk, MachineConfig
 from coldbench.errors import ColdbenchError, InputError
 from coldbench.records.folders import lies_in
 from coldbench.scenario import Scenario
-from coldbench.secrets import typed_password
-from coldbench.systems.steps import Command, Step
+from coldbench.secrets import Secret, typed_password
+from coldbench.systems.steps import Command, Look, Script, Sleep, Step, Unlock, Wake
+
+CONTROL = "control"
+"""The mutant that a file's table of that name describes."""
+
+_SECRETS = "secrets"  # A folder on the encrypted volume.
+_SWAP_FILE = "swap.img"
+_DEEDS: dict[str, Step] = {"sleep": Sleep(), "wake": Wake(), "unlock": Unlock()}
 
 
 class FileDefence(LinuxDefence):
@@ -31,26 +51,39 @@ class FileDefence(LinuxDefence):
     tops: ClassVar[tuple[Path, ...]]
     """The folders to which its paths climb with `..`. A copy must keep them, to mean the same."""
 
-    def claims(self, scenario: Scenario, attack: Attack) -> list[Claim | CheckClaim]:
-        """Whatever the file does not claim to protect is expected to leak."""
+    def claims(self, scenario: Scenario, attack: Attack) -> Claims:
+        """With any `claims`, a standard secret that none protects is expected to leak."""
         if Ability.READ_RAM not in attack.can:
             return []
-        claims = [
-            claim
-            for claim in self.described.claims
-            if claim.state == scenario.state
-            and (not claim.attacks or scenario.attack in claim.attacks)
+        described, made = self.described, standard_claims() if self.described.claims else []
+        for claim in described.claims:
+            if claim.state == scenario.state and scenario.attack in (claim.attacks or ATTACKS):
+                made += self._claims(claim, None)
+        for step in described.steps:
+            made += [Claim(name, "leaked", look=step.look) for name in step.leaks]
+            made += self._claims(step, step.look)
+        return made
+
+    def _claims(self, table: ClaimTable | StepTable, look: str | None) -> Claims:
+        control = CONTROL if self.described.control else None
+        return [
+            *(Claim(name, "protected", control, look) for name in table.protects),
+            *(Claim(name, "no promise", control, look) for name in table.no_promise),
         ]
-        return standard_claims(
-            protected=(secret for claim in claims for secret in claim.protects),
-            no_promise=(secret for claim in claims for secret in claim.no_promise),
-        )
+
+    def steps(self, scenario: Scenario) -> Script:
+        commands = self._commands(scenario, "steps", self.described.steps)
+        return [
+            Look(step.look) if step.look else _DEEDS[step.do] if step.do else command
+            for step, command in zip(self.described.steps, commands, strict=True)
+        ]
 
     def work(self, scenario: Scenario) -> Sequence[Step]:
-        return self._steps(scenario, "work", self.described.commands.work)
+        return self._commands(scenario, "commands.work", self.described.commands.work)
 
     def guest_spec(self, scenario: Scenario) -> GuestSpec:
-        described, table = self.described, self.described.kernel
+        described = self.described.control_build() if self.mutant else self.described
+        table = described.kernel
         kernel = Kernel(table.image, table.modules_folder) if table.image else None
         # The guest is built from these later; trying them here lets an error name its key.
         with self._blaming("packages"):
@@ -60,6 +93,10 @@ class FileDefence(LinuxDefence):
         with self._blaming("modules"):
             modules = tuple(map(_module, described.modules))
         on_volume = [file for file in described.files if _place(file).is_relative_to(MOUNT_POINT)]
+        planted = [
+            GuestFile(f"{_SECRETS}/{name}", secrets.content(scenario, name, table))
+            for name, table in self.described.secrets.items()
+        ]
         return GuestSpec(
             kernel=kernel,
             kernel_args=tuple(table.arguments),
@@ -67,11 +104,22 @@ class FileDefence(LinuxDefence):
             extra_modules=modules,
             packages=tuple(described.packages),
             files=tuple(_file(file, "/") for file in described.files if file not in on_volume),
-            volume_files=tuple(_file(file, MOUNT_POINT) for file in on_volume),
-            keymap=described.keymap,
+            volume_files=(*(_file(file, MOUNT_POINT) for file in on_volume), *planted),
+            keymap=self.described.keymap,
         )
 
+    def equip(self, config: MachineConfig) -> MachineConfig:
+        if not self.described.swap:
+            return config
+        with (swap := config.log_dir / _SWAP_FILE).open("wb") as disk:
+            disk.truncate(self.described.swap)
+        self._swap_device = f"/dev/vd{ascii_lowercase[len(config.disks)]}"
+        return replace(config, disks=(*config.disks, Disk(swap)))
+
     def install(self, victim: LinuxVictim) -> None:
+        if self.described.swap:
+            device = self._swap_device
+            victim.guest.run(f"mkswap {device} && swapon {device}", stage="turning swap on")
         self._run(victim, "install", self.described.commands.install)
 
     def arm(self, victim: LinuxVictim) -> None:
@@ -83,20 +131,33 @@ class FileDefence(LinuxDefence):
     def after_wake(self, victim: LinuxVictim) -> None:
         self._run(victim, "after-wake", self.described.commands.after_wake)
 
-    def _run(self, victim: LinuxVictim, key: str, commands: Sequence[CommandTable]) -> None:
-        victim.take(*self._steps(victim.scenario, key, commands))
+    def exposure(self, victim: LinuxVictim) -> Exposure:
+        return Exposure(disks=(victim.directory / _SWAP_FILE,) if self.described.swap else ())
 
-    def _steps(self, scenario: Scenario, key: str, commands: Sequence[CommandTable]) -> list[Step]:
-        password = typed_password(scenario, "password")
+    def secrets(self, victim: LinuxVictim) -> list[Secret]:
+        own = self.described.secrets.items()
         return [
-            Command(
-                command.run,
-                [(prompt, password) for prompt in command.password_prompts],
-                command.timeout,
-                stage=f"{self.files[0].name}: commands.{key}[{number}]",
-            )
-            for number, command in enumerate(commands, 1)
+            each for name, table in own for each in secrets.values(victim.scenario, name, table)
         ]
+
+    def _run(self, victim: LinuxVictim, key: str, commands: Sequence[CommandTable]) -> None:
+        victim.take(*self._commands(victim.scenario, f"commands.{key}", commands))
+
+    def _commands(self, scenario: Scenario, key: str, tables: Sequence[CommandTable]) -> list[Step]:
+        own, password = self.described.secrets, typed_password(scenario, "password")
+        steps: list[Step] = []
+        for number, table in enumerate(tables, 1):
+            typed = [(prompt, password) for prompt in table.password_prompts]
+            typed += [
+                (each.prompt, secrets.as_typed(scenario, each.secret, own[each.secret]))
+                for each in table.typed
+            ]
+            command = table.run
+            if table.stdin:  # `feed` leaves no copy of its own, in the page cache or the pipe.
+                command = f"feed {MOUNT_POINT}/{_SECRETS}/{table.stdin} | (\n{command}\n)"
+            stage = f"{self.files[0].name}: {key}[{number}]"
+            steps.append(Command(command, typed, table.timeout, stage))
+        return steps
 
     @contextmanager
     def _blaming(self, key: str) -> Iterator[None]:
@@ -114,25 +175,43 @@ def load_defence(path: Path, *, within: Path | None = None) -> type[FileDefence]
     if within and not lies_in(within, path):
         raise InputError(f"{path} lies outside {within}")
     climbed: set[Path] = set()
-    file = tomlfile.load(path, DefenceFile, within=within, climbed=climbed)
+    file = tomlfile.load(path, DefenceFile, within=within, climbed=climbed, secrets=[])
+    deeds = [_DEEDS[step.do].leads_to for step in file.steps if step.do]
     every_state: list[State] = [claim.state for claim in file.claims] + ["asleep", "awake"]
+    if not file.claims:  # Then the steps alone say where the machine ends up.
+        every_state = [next(filter(None, reversed(deeds)), "awake")]
 
     class Described(FileDefence):
         described = file
         summary = file.summary
         layer = file.layer
-        takes = tuple(file.takes)
+        takes = (*file.takes, *(["the swap disk"] if file.swap else []))
+        mutants = (CONTROL,) if file.control else ()
+        supplied = MappingProxyType(
+            {
+                n: path.resolve().parent / s.file.expanduser()
+                for n, s in file.secrets.items()
+                if s.file
+            }
+        )
         tops = tuple(sorted(climbed))
         states = tuple(dict.fromkeys(every_state))
-        files = tuple(dict.fromkeys([path.resolve(), *_named_files(file)]))
+        files = tuple(
+            dict.fromkeys(
+                [path.resolve(), *(f for b in (file, file.control) if b for f in _named_files(b))]
+            )
+        )
 
+    copied = {each.resolve() for each in Described.files} if not within else set()
+    if both := [name for name, each in Described.supplied.items() if each.resolve() in copied]:
+        raise InputError(f"{path}: the secret {both[0]} is among its files too, which a run copies")
     reached = (*Described.files, *Described.tops)
     if within and (strays := [each for each in reached if not lies_in(within, each)]):
         raise InputError(f"{path}: {strays[0]} leads outside {within}")
     return Described
 
 
-def _named_files(described: DefenceFile) -> Iterator[Path]:
+def _named_files(described: BuildTable) -> Iterator[Path]:
     kernel = described.kernel
     if kernel.image:
         yield kernel.image

@@ -1,110 +1,38 @@
 """The format of a defence file. It holds data and guest commands, and never a host command."""
 
-import os
-import re
+# ruff: noqa: RUF012 (pydantic copies each default)
+
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    ConfigDict,
-    Field,
-    ValidationInfo,
-    model_validator,
-)
+from pydantic import ConfigDict, Field, model_validator
 
-from coldbench.attacks.base import ATTACKS, Ability, State
+from coldbench.analysis.known.secret import MIN_SECRET_SIZE, SecretKind
+from coldbench.attacks.base import State
+from coldbench.config.settings import Size
 from coldbench.config.tomlfile import Format, Many
-from coldbench.config.validation import unknown
+from coldbench.defences.files.values import (
+    GuestPath,
+    HostFile,
+    HostFolder,
+    HostPath,
+    MemoryAttack,
+    NewSecretName,
+    OwnSecretName,
+    Package,
+    SecretName,
+    Table,
+    Text,
+)
 from coldbench.defences.linux import Layer
-from coldbench.emu.guest import GuestFile, Keymap
-from coldbench.emu.guest.channel import MAX_COMMAND
+from coldbench.emu.guest import Keymap
 from coldbench.emu.machine import DEFAULT_TIMEOUT
-from coldbench.errors import InputError
-from coldbench.records.folders import lies_in
-from coldbench.secrets import STANDARD
-
-_PACKAGE = re.compile(r"[a-z0-9][a-z0-9+.-]+")  # Debian Policy, 5.6.1
+from coldbench.sizes import GIB, MIB
 
 
-def _host_path(value: Path, info: ValidationInfo) -> Path:
-    if value.is_absolute():
-        raise ValueError(
-            f"{value} is absolute, so a run could not carry it to another machine; "
-            "give a path from this file's folder, or put a link there"
-        )
-    assert info.context
-    path = Path(os.path.normpath(info.context["folder"] / value))
-    if (within := info.context.get("within")) and not lies_in(within, path):
-        raise ValueError(f"{value} leads outside {within}")
-    climbs = Path(os.path.normpath(value)).parts.count("..")
-    info.context["climbed"].add(Path(os.path.normpath(info.context["folder"] / ("../" * climbs))))
-    if not path.exists():
-        beside = sorted(p.name for p in path.parent.iterdir()) if path.parent.is_dir() else []
-        raise ValueError(f"{value} does not exist: {unknown('file', path.name, beside[:50])}")
-    return path
-
-
-def _file(path: Path) -> Path:
-    if not path.is_file():
-        raise ValueError(f"{path} is not a file")
-    return path
-
-
-def _folder(path: Path) -> Path:
-    if not path.is_dir():
-        raise ValueError(f"{path} is not a folder")
-    return path
-
-
-def _guest_path(path: str) -> str:
-    try:
-        return GuestFile(path, b"").path
-    except InputError as error:
-        raise ValueError(error) from None
-
-
-def _package(name: str) -> str:
-    if not _PACKAGE.fullmatch(name):
-        raise ValueError(f"{name!r} is not the name of one Debian package")
-    return name
-
-
-def _memory_attack(name: str) -> str:
-    if name not in ATTACKS:
-        raise ValueError(unknown("attack", name, ATTACKS))
-    attack = ATTACKS[name]
-    if Ability.READ_RAM not in attack(attack.settings_type()).can:
-        raise ValueError(f"{name} does not read RAM, so a file can claim nothing about it")
-    return name
-
-
-def _secret(name: str) -> str:
-    if name not in STANDARD:
-        raise ValueError(unknown("secret", name, STANDARD))
-    return name
-
-
-Text = Annotated[str, Field(min_length=1, max_length=MAX_COMMAND // 4, pattern="^[^\x00]*$")]
-HostPath = Annotated[Path, AfterValidator(_host_path)]
-HostFile = Annotated[HostPath, AfterValidator(_file)]
-SecretName = Annotated[str, AfterValidator(_secret)]
-MemoryAttack = Annotated[str, AfterValidator(_memory_attack)]
-
-
-class _Table(BaseModel):
-    model_config = ConfigDict(
-        frozen=True,
-        extra="forbid",
-        str_strip_whitespace=True,
-        alias_generator=lambda name: name.replace("_", "-"),
-    )
-
-
-class KernelTable(_Table):
+class KernelTable(Table):
     image: HostFile | None = None
-    modules_folder: Annotated[HostPath, AfterValidator(_folder)] | None = None
+    modules_folder: HostFolder | None = None
     arguments: Many[Text] = []
     load: Many[Text] = []
 
@@ -115,16 +43,16 @@ class KernelTable(_Table):
         return self
 
 
-class ModuleTable(_Table):
+class ModuleTable(Table):
     source: HostPath
     """A built .ko file, a C file, or a folder of sources."""
     parameters: str = ""
 
 
-class FileTable(_Table):
+class FileTable(Table):
     model_config = ConfigDict(str_strip_whitespace=False)
 
-    path: Annotated[str, AfterValidator(_guest_path)]
+    path: GuestPath
     source: HostFile | None = None
     text: str | None = None
 
@@ -135,10 +63,33 @@ class FileTable(_Table):
         return self
 
 
-class CommandTable(_Table):
+class SecretTable(Table):
+    kind: SecretKind = "bytes"
+    size: Annotated[int, Field(ge=MIN_SECRET_SIZE, le=4096)] = 32
+    format: Literal["pem", "openssh"] = "pem"
+    file: Path | None = None
+    """The user's own value. It is read once, and never copied."""
+
+    @model_validator(mode="after")
+    def _none_is_ignored(self) -> Self:
+        keys = {"bytes": {"size"}, "password": set()}.get(self.kind, {"format"})
+        if idle := self.model_fields_set - {"kind", "file"} - (set() if self.file else keys):
+            what = "a secret from a file" if self.file else f"a secret of the kind {self.kind}"
+            raise ValueError(f"{what} has no {min(idle)}")
+        return self
+
+
+class TypedTable(Table):
+    prompt: Text
+    secret: OwnSecretName
+
+
+class CommandTable(Table):
     run: Text
+    stdin: OwnSecretName | None = None
     password_prompts: Many[Text] = []
-    """With any, the command runs on the console, and the owner types the password at each."""
+    typed: Many[TypedTable] = []
+    """With any prompt, the command runs on the console, and the owner types at each."""
     timeout: Annotated[float, Field(gt=0, le=86400)] = DEFAULT_TIMEOUT
 
     @model_validator(mode="before")
@@ -147,7 +98,35 @@ class CommandTable(_Table):
         return {"run": value} if isinstance(value, str) else value
 
 
-class Commands(_Table):
+class StepTable(CommandTable):
+    """A command, something that the owner does to the machine, or a look with its claims."""
+
+    run: Text = ""
+    do: Literal["sleep", "wake", "unlock"] | None = None
+    look: Annotated[str, Field(min_length=1, max_length=60)] | None = None
+    leaks: Many[SecretName] = []
+    protects: Many[SecretName] = []
+    no_promise: Many[SecretName] = []
+
+    @model_validator(mode="after")
+    def _is_one_thing(self) -> Self:
+        claims = {"leaks", "protects", "no_promise"}
+        allowed = {"run": set(CommandTable.model_fields), "do": {"do"}, "look": {"look", *claims}}
+        kinds = self.model_fields_set & allowed.keys()
+        if len(kinds) != 1:
+            raise ValueError("a step has one of run, do and look; begin another with [[steps]]")
+        (kind,) = kinds
+        if strays := self.model_fields_set - allowed[kind]:
+            raise ValueError(f"{min(strays).replace('_', '-')} does not go with {kind}")
+        named = [*self.leaks, *self.protects, *self.no_promise]
+        if self.look and not named:
+            raise ValueError("say what this look leaks or protects")
+        if len(set(named)) < len(named):
+            raise ValueError("this look names one secret twice")
+        return self
+
+
+class Commands(Table):
     install: Many[CommandTable] = []
     arm: Many[CommandTable] = []
     before_sleep: Many[CommandTable] = []
@@ -155,7 +134,7 @@ class Commands(_Table):
     work: Many[CommandTable] = []
 
 
-class ClaimTable(_Table):
+class ClaimTable(Table):
     state: State
     attacks: Annotated[Many[MemoryAttack], Field(min_length=1)] = []
     """None named means every attack that reads RAM."""
@@ -163,21 +142,54 @@ class ClaimTable(_Table):
     no_promise: Many[SecretName] = []
 
 
-class DefenceFile(_Table):
-    format: Format
-    summary: str = "A user's own defence."
-    layer: Layer = "programs"
-    takes: Many[Text] = []
-    packages: Many[Annotated[str, AfterValidator(_package)]] = []
-    keymap: Keymap = "us"
+class BuildTable(Table):
+    """What is put into the guest."""
+
+    packages: Many[Package] = []
     kernel: KernelTable = KernelTable()
     modules: Many[ModuleTable] = []
     files: Many[FileTable] = []
-    commands: Commands = Commands()
-    claims: Annotated[Many[ClaimTable], Field(min_length=1)]
 
     @model_validator(mode="after")
     def _sources_fit_the_kernel(self) -> Self:
         if self.kernel.image and any(module.source.suffix != ".ko" for module in self.modules):
             raise ValueError("modules: sources are built for Debian's kernel; give yours .ko files")
         return self
+
+
+class DefenceFile(BuildTable):
+    format: Format
+    summary: str = "A user's own defence."
+    layer: Layer = "programs"
+    takes: Many[Text] = []
+    keymap: Keymap = "us"
+    swap: Annotated[Size, Field(ge=MIB, le=16 * GIB)] | None = None
+    control: BuildTable | None = None
+    """Another build, which must leak what this one protects."""
+    secrets: dict[NewSecretName, SecretTable] = {}  # Before all that can name one.
+    commands: Commands = Commands()
+    steps: Annotated[Many[StepTable], Field(max_length=1000)] = []
+    claims: Many[ClaimTable] = []
+
+    @model_validator(mode="after")
+    def _each_protection_has_a_control(self) -> Self:
+        if not self.claims and not any(step.look for step in self.steps):
+            raise ValueError("the key 'claims' is missing, and no step is a look")
+        seen: set[str] = set()
+        tables: list[StepTable | ClaimTable] = [*self.steps, *self.claims]
+        for step in tables:
+            unseen = [name for name in step.protects if name in self.secrets.keys() - seen]
+            if unseen and not self.control:
+                raise ValueError(
+                    f"nothing shows that {unseen[0]} can be found at all; before it is protected, "
+                    "add a look that leaks it, or give another build in [control]"
+                )
+            seen.update(step.leaks if isinstance(step, StepTable) else ())
+        return self
+
+    def control_build(self) -> BuildTable:
+        """Each key of `control` replaces this file's own; a file replaces that of its path."""
+        assert self.control
+        files = {file.path.lstrip("/"): file for file in (*self.files, *self.control.files)}
+        changes = {key: getattr(self.control, key) for key in self.control.model_fields_set}
+        return self.model_copy(update=changes | {"files": list(files.values())})

@@ -28,7 +28,7 @@ def _blind_search(results: Results) -> Outcome:
         return Outcome("not run", why=Code("coldbench run tresor cold-boot --state awake"))
     found = {
         name: sum(
-            any(key.hex in secret.hex for image in boot.images for key in image.keys)
+            any(key.hex in (secret.hex or "") for image in boot.images for key in image.keys)
             for boot in (run.boot(name) for run in runs)
             if (secret := boot.finding(DISK_KEY))
         )

@@ -1,5 +1,6 @@
 /* feed FILE | PROGRAM: hands a file to a program, leaving no copy in the page cache or the pipe. */
 #include <poll.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/uio.h>
@@ -15,9 +16,9 @@ int main(int argc, char **argv)
     size_t size;
     uint8_t *data = read_direct(argv[1], &size);
     /* The pipe borrows our pages, so they can be wiped once it has been drained or closed. */
-    for (size_t sent = 0; sent < size;)
-        sent += must(vmsplice(STDOUT_FILENO, &(struct iovec){data + sent, size - sent}, 1, 0),
-                     "vmsplice");
+    signal(SIGPIPE, SIG_IGN); /* A program that reads nothing must not keep us from the wipe. */
+    for (ssize_t sent = 0, more = 0; (size_t)sent < size && more >= 0; sent += more)
+        more = vmsplice(STDOUT_FILENO, &(struct iovec){data + sent, size - sent}, 1, 0);
     struct pollfd closed = {.fd = STDOUT_FILENO};
     int unread;
     do

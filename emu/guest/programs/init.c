@@ -69,6 +69,6 @@ int main(void)
     must(symlink("fd/1", "/dev/stdout"), "/dev/stdout");
     must(symlink("fd/2", "/dev/stderr"), "/dev/stderr");
     start_other_cpus();
-    execl("/usr/local/bin/agent", "agent", NULL);
+    execl("/usr/local/bin/coldbench-agent", "agent", NULL);
     err(1, "agent");
 }
