@@ -10,10 +10,11 @@ from typing import Any
 
 import angr
 import iced_x86 as iced
-from cle.backends.elf.relocation.amd64 import relocation_table_amd64
+from cle.backends.elf.relocation.amd64 import R_X86_64_JUMP_SLOT, relocation_table_amd64
 from cle.backends.elf.relocation.generic import RelocGOTMixin
 from cle.backends.elf.symbol_type import ELFSymbolType
 from elftools.common.exceptions import ELFError
+from elftools.elf.dynamic import DynamicSegment
 from elftools.elf.elffile import ELFFile
 from elftools.elf.relocation import RelocationSection
 
@@ -25,14 +26,7 @@ angr.loggers.disable_root_logger()  # or it would print the whole program's log 
 _LONGEST_INSTRUCTION = 15
 _BUILD_FOLDER = re.compile(r"^(.*/building/[^/]+/work/|(\./)+)")
 _RELOCATED_CONSTANTS = (".data.rel.ro", ".got")
-
-# Code for what a file may use without defining it.
-_STAND_INS = {
-    "__x86_return_thunk": "c3",  # ret
-    "memcpy": "4889f8 4889d1 f3a4 c3",  # mov %rdi,%rax; mov %rdx,%rcx; rep movsb; ret
-    "memset": "57 89f0 4889d1 f3aa 58 c3",  # push %rdi; mov %esi,%eax; ...; rep stosb; pop; ret
-}
-_STAND_INS_AT = 0x7E00_0000_0000
+_DF_BIND_NOW, _DF_1_NOW = 0x8, 0x1
 
 
 @dataclass(frozen=True)
@@ -109,10 +103,21 @@ class Binary:
         }
 
     @cached_property
-    def stand_ins(self) -> dict[int, int]:
-        """For the imports that have one, where it starts."""
-        starts = {name: _STAND_INS_AT + 0x100 * n for n, name in enumerate(_STAND_INS)}
-        return {at: starts[name] for at, name in self.imports.items() if name in starts}
+    def bound_lazily(self) -> frozenset[str]:
+        """The imported functions that the dynamic linker looks up only at their first call."""
+        with self.path.open("rb") as stream:
+            for segment in ELFFile(stream).iter_segments():
+                if not isinstance(segment, DynamicSegment):
+                    continue
+                tags = {tag["d_tag"]: tag["d_val"] for tag in segment.iter_tags()}
+                now = tags.get("DT_FLAGS", 0) & _DF_BIND_NOW | tags.get("DT_FLAGS_1", 0) & _DF_1_NOW
+                if not now and "DT_BIND_NOW" not in tags:
+                    return frozenset(
+                        r.symbol.name
+                        for r in self._main.relocs
+                        if isinstance(r, R_X86_64_JUMP_SLOT)
+                    )
+        return frozenset()
 
     @cached_property
     def _resolvers(self) -> set[int]:
@@ -177,9 +182,6 @@ class Binary:
         for span in self.code:
             if span.holds(address):
                 return self.read(address, min(_LONGEST_INSTRUCTION, span.end - address))
-        number, offset = divmod(address - _STAND_INS_AT, 0x100)
-        if 0 <= number < len(_STAND_INS):
-            return bytes.fromhex(list(_STAND_INS.values())[number])[offset:]
         if address in self.imports:
             raise Gap(f"the code of {self.imports[address]} is not in this file")
         raise Gap(f"there is no code at {address:#x}")
@@ -216,7 +218,7 @@ class Binary:
             try:
                 instruction = self.decode(at)
             except Gap:
-                return Site(self.place(at), "?", None, note)
+                return Site(self.place(at), "(imported)" if at in self.imports else "?", None, note)
             text = formatter.format(instruction)
             if instruction.op0_kind == iced.OpKind.NEAR_BRANCH64:
                 text = f"{text.split()[0]} {self.place(instruction.near_branch_target)}"
@@ -229,6 +231,15 @@ class Binary:
         if start is None or not self.image.holds(address):
             return self.imports.get(address, f"{address:#x}")
         return self.functions[start] + (f"+{address - start:#x}" if address > start else "")
+
+    def variable(self, address: int) -> str:
+        """Says where an address lies among the file's data."""
+        for name, spans in self._symbols.items():
+            for span in spans:
+                if span.holds(address):
+                    offset = f"+{address - span.start:#x}" if address > span.start else ""
+                    return f"in the variable {name}{offset}"
+        return f"at {address:#x}"
 
     def sources(self, addresses: Sequence[int]) -> dict[int, tuple[str, str]]:
         """The innermost source function and the line of those addresses that have them."""

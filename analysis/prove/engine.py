@@ -15,7 +15,7 @@ import pyvex
 from angr.engines.vex.light import VEXMixin
 from iced_x86 import Mnemonic, Register, RegisterExt
 
-from coldbench.analysis.prove import models, semantics
+from coldbench.analysis.prove import library, models, semantics
 from coldbench.analysis.prove.binary import Binary
 from coldbench.analysis.prove.findings import Findings, Gap
 from coldbench.analysis.prove.semantics import WORD, Value
@@ -119,6 +119,20 @@ class Engine(VEXMixin, ABC, Generic[S]):  # type: ignore[misc]
     def flush_caches(self) -> None:
         """Called for WBINVD."""
 
+    def free(self, block: Value) -> None:
+        raise Gap("the heap has no model")
+
+    def bind(self, function: str) -> None:
+        """Called before a library function that the dynamic linker may first have to look up."""
+
+    def copy(self, target: Value, source: Value, size: int) -> None:
+        """From the first byte to the last."""
+        cells = self.read(source, size)
+        distance = self.operate("Iop_Sub64", (target, source))
+        if 0 < self.known(distance, "the distance of a copy") < size:
+            raise Gap("this copy overlaps itself")
+        self.write(target, cells)
+
     def breach(self, rule: str, message: str) -> None:
         self.findings.add_breach(rule, message, self.state.trace)
 
@@ -144,7 +158,7 @@ class Engine(VEXMixin, ABC, Generic[S]):  # type: ignore[misc]
         try:
             while not self.forks and state.next not in (RETURNED, HALTED):
                 count(trace)
-                address = self.binary.stand_ins.get(state.next, state.next)
+                address = state.next
                 if address not in steps:
                     steps[address] = _translate(self.binary, address)
                 state.at, state.next = address, steps[address].after
@@ -190,16 +204,22 @@ class Engine(VEXMixin, ABC, Generic[S]):  # type: ignore[misc]
         target = self.get(RDI, 8)
         if moves:
             source = self.get(RSI, 8)
-            cells = self.read(source, size)
-            distance = self.operate("Iop_Sub64", (target, source))
-            if 0 < self.known(distance, "the distance of a copy") < size:
-                raise Gap("this copy overlaps itself")
+            self.copy(target, source, size)
             self.put(RSI, self.operate("Iop_Add64", (source, size)))
         else:
-            cells = self.cells(self.get(RAX, width), width) * (size // width)
-        self.write(target, cells)
+            self.write(target, self.cells(self.get(RAX, width), width) * (size // width))
         self.put(RDI, self.operate("Iop_Add64", (target, size)))
         self.put(RCX, 0)
+
+    def _run_library(self, function: str) -> None:
+        if function in self.binary.bound_lazily:
+            self.bind(function)
+        result = library.SUMMARIES[function](self, *(self.get(at, 8) for at in ARGUMENTS[:4]))
+        if result is not None:
+            self.put(RAX, result)
+        top = self.get(RSP, 8)
+        self.state.return_to(self.known(self.load(top, 8), "the target of a jump"))
+        self.put(RSP, self.operate("Iop_Add64", (top, 8)))
 
     def _halt(self) -> None:
         self.state.next = HALTED
@@ -265,6 +285,8 @@ class Engine(VEXMixin, ABC, Generic[S]):  # type: ignore[misc]
 
 
 def _translate(binary: Binary, address: int) -> _Step:
+    if (function := binary.imports.get(address)) in library.SUMMARIES:
+        return _Step(address, partial(Engine._run_library, function=function))
     instruction = binary.to_run(address)
     return _Step(instruction.next_ip, _action(binary, instruction))
 

@@ -11,8 +11,17 @@ from coldbench.analysis.prove.binary import Binary, Span
 from coldbench.analysis.prove.engine import Engine
 from coldbench.analysis.prove.findings import Findings, Gap
 from coldbench.analysis.prove.labels import PUBLIC, SECRET, Labels
+from coldbench.analysis.prove.leftovers import Leftover, Leftovers, Store, written
 from coldbench.analysis.prove.models import Effect, Operand
-from coldbench.analysis.prove.spec import ADDRESSES, BRANCHES, REGISTERS, STORES, Buffer, Routine
+from coldbench.analysis.prove.spec import (
+    ADDRESSES,
+    BRANCHES,
+    REGISTERS,
+    STORES,
+    WIPED,
+    Buffer,
+    Routine,
+)
 from coldbench.analysis.prove.state import (
     ARGUMENTS,
     CALLER_SAVED,
@@ -27,6 +36,7 @@ from coldbench.analysis.prove.state import (
     RAX,
     REGISTERS_SIZE,
     RETURNED,
+    RSP,
     STACK,
     VECTOR_COUNT,
     VECTOR_SIZE,
@@ -42,6 +52,13 @@ _THREAD = 0x7B00_0000_0000
 _CANARY = Span(_THREAD + 0x28, 8)
 """A stack protector's. Nothing else that FS points to is known."""
 _DEEPEST_CALL = 64
+_LINKER_STACK = 4096
+"""What binding a function takes: XSAVE's area, and the frames of the search."""
+
+_VECTORS = {f"vector {n}": (VECTORS + n * VECTOR_SIZE, VECTOR_SIZE) for n in range(VECTOR_COUNT)}
+_GENERAL = {name.upper(): (offset, 8) for name, offset in GENERAL.items()}
+_REGISTERS = _VECTORS | _GENERAL
+_CALLEE_SAVED = {name: place for name, place in _GENERAL.items() if place[0] not in CALLER_SAVED}
 
 
 @dataclass
@@ -49,9 +66,18 @@ class _Notes:
     output: int = 0
     """A bit for each byte of output that has been stored."""
     gave_verdict: bool = False
+    bound: frozenset[str] = frozenset()
+    """The library functions that have surely been called."""
 
 
 _State = State[_Notes]
+
+
+def _by_linker(function: str) -> str:
+    return (
+        f"by the dynamic linker, which saves the registers there at the first call of {function}; "
+        "link with -Wl,-z,now"
+    )
 
 
 class Flow(Engine[_State]):
@@ -59,8 +85,11 @@ class Flow(Engine[_State]):
         super().__init__(binary, findings)
         self._routine = routine
         self._buffers = list(dict.fromkeys(a for a in routine.arguments if isinstance(a, Buffer)))
-        self._labels, self._read_a_secret = Labels(len(self._buffers)), False
+        self._labels, self._leftovers = Labels(len(self._buffers)), Leftovers()
+        # A routine that only wipes has no need to read.
+        self._read_a_secret = any(b.wipe for b in self._buffers) or bool(routine.wipe_symbols)
         self._wiped = Span(ENTRY_SP - routine.stack, routine.stack)
+        self._working_memory = (self._wiped, *map(binary.symbol, routine.wipe_symbols))
         self._verdict = binary.symbol(routine.verdict_in) if routine.verdict_in else Span(0, 0)
         if len(routine.arguments) > len(ARGUMENTS):
             raise InputError(f"a routine can have at most {len(ARGUMENTS)} arguments")
@@ -84,6 +113,7 @@ class Flow(Engine[_State]):
                     returned = True
                     self.findings.paths += 1
                     self._check_registers()
+                    self._check_memory()
                 elif state.next == HALTED:
                     self.findings.add_gap("the routine halts", state.trace)
                 elif len(state.calls) > _DEEPEST_CALL:
@@ -99,7 +129,7 @@ class Flow(Engine[_State]):
         routine, memory = self._routine, Memory(self.binary, PUBLIC)
         state = State(self.binary, [PUBLIC] * REGISTERS_SIZE, memory, _Notes())
         secrets = [self._span(n) for n, buffer in enumerate(self._buffers) if buffer.secret]
-        for name in routine.secret_symbols:
+        for name in (*routine.secret_symbols, *routine.wipe_symbols):
             secrets.append(self.binary.symbol(name))
             if not secrets[-1].size:
                 raise InputError(f"the symbol {name!r} has no size")
@@ -126,19 +156,53 @@ class Flow(Engine[_State]):
             return SECRET if argument is spec.SECRET else PUBLIC
         return argument & semantics.WORD
 
-    def _check_registers(self) -> None:
-        places = {
-            f"vector {n}": (VECTORS + n * VECTOR_SIZE, VECTOR_SIZE) for n in range(VECTOR_COUNT)
-        }
-        if self._routine.cleared == "all":
-            places |= {name.upper(): (offset, 8) for name, offset in GENERAL.items()}
+    def _holding_secrets(self, registers: dict[str, tuple[int, int]]) -> list[str]:
         cells = self.state.registers
-        left = [name for name, (at, size) in places.items() if SECRET in cells[at : at + size]]
+        return [name for name, (at, size) in registers.items() if SECRET in cells[at : at + size]]
+
+    def _check_registers(self) -> None:
+        cells = self.state.registers
+        left = self._holding_secrets(_REGISTERS if self._routine.cleared == "all" else _VECTORS)
         flags = tuple(labels.value(cells[at : at + 8]) for at in range(FLAGS, FLAGS + 32, 8))
         if self._routine.cleared == "all" and SECRET in semantics.without_stale_flags("", flags):
             left.append("the flags")
         if left:
             self.breach(REGISTERS, f"a secret is left in {', '.join(left)}")
+
+    def _check_memory(self) -> None:
+        """Secrets may stay only where the caller has said that it keeps them."""
+        if not self._wants(WIPED):
+            return
+        routine, memory = self._routine, self.state.memory
+        kept = [
+            self._wiped,
+            *(
+                self.binary.symbol(n)
+                for n in routine.secret_symbols
+                if n not in routine.wipe_symbols
+            ),
+            *(
+                self._span(number)
+                for number, buffer in enumerate(self._buffers)
+                if (buffer.secret or buffer.takes != "nothing") and not buffer.wipe
+            ),
+        ]
+        self._report("is left", self._leftovers.find(memory, written(memory), kept))
+
+    def _report(self, fate: str, left: Leftover | None) -> None:
+        if not left:
+            return
+        where = self._describe(left.span.start)
+        if left.store and left.store.binding:
+            self.breach(WIPED, f"a secret is left on the stack {_by_linker(left.store.binding)}")
+            return
+        message = f"a secret {fate} {where}, for {left.span.size} byte{'s' * (left.span.size > 1)}"
+        if left.store:
+            message += f"; it is stored at {self.binary.trace(left.store.at, (), ()).site}"
+        self.breach(WIPED, message)
+
+    def _wants(self, rule: str) -> bool:
+        return rule in self._routine.rules and self.findings.wants(rule)
 
     def breach(self, rule: str, message: str) -> None:
         if rule in self._routine.rules:
@@ -235,7 +299,10 @@ class Flow(Engine[_State]):
         self.prefetch(address)
         number, secret, memory = self._labels.buffer_of(address), SECRET in cells, self.state.memory
         buffer = None if number is None else self._buffers[number]
-        allowed = buffer.takes != "nothing" if buffer else self._wiped.holds(address, len(cells))
+        if buffer:
+            allowed = buffer.takes != "nothing"
+        else:
+            allowed = any(span.holds(address, len(cells)) for span in self._working_memory)
         if secret and not allowed:
             self.breach(STORES, f"a secret is stored {self._describe(address)}")
         if secret and not self.binary.is_code(self.state.at):
@@ -246,6 +313,7 @@ class Flow(Engine[_State]):
                 raise Gap("this overwrites code or constants")
             if number is not None and self._buffers[number].takes == "output":
                 self._store_output(number, address, cells)
+            span = Span(address, len(cells))
             memory.write(address, cells)
         elif number is not None:
             span = self._span(number)
@@ -253,9 +321,40 @@ class Flow(Engine[_State]):
             memory.write(span.start, [SECRET if secret or c == SECRET else PUBLIC for c in old])
         else:
             raise Gap("this store could go anywhere")
+        if secret and self._wants(WIPED):
+            self._leftovers.note(span, Store(self._own_instruction()))
+
+    # Library functions.
+
+    def _own_instruction(self) -> int:
+        """The one that is running or, in a library function, its call."""
+        state = self.state
+        return state.calls[-1][0] if state.calls and state.at in self.binary.imports else state.at
+
+    def free(self, block: int) -> None:
+        if not block:
+            return
+        if (number := self._labels.buffer_of(block)) is None:
+            raise Gap("this frees memory that is not one of the arguments")
+        if held := self._holding_secrets(_CALLEE_SAVED):
+            message = f"this may save {held[0]}, which holds a secret, on the stack"
+            self.findings.add_gap(message, self.state.trace)
+        self._report("is freed", self._leftovers.find(self.state.memory, [self._span(number)]))
+
+    def bind(self, function: str) -> None:
+        """The dynamic linker saves the registers on the stack while it looks a function up."""
+        notes = self.state.notes
+        if function not in notes.bound and self._holding_secrets(_REGISTERS):
+            top = self.known(self.get(RSP, 8), "the stack pointer")
+            saved = Span(top - _LINKER_STACK, _LINKER_STACK)
+            if not self._wiped.holds(saved.start, saved.size):
+                self.breach(STORES, f"a secret is stored on the stack {_by_linker(function)}")
+            self.state.memory.write(saved.start, [SECRET] * saved.size)
+            self._leftovers.note(saved, Store(self.state.at, function))
+        notes.bound |= {function}
 
     def _spoil_scratch_registers(self) -> None:
-        """A stand-in has stored a secret. The real function may move it through any of these."""
+        """A summary has stored a secret. The real function may move it through any of these."""
         self.state.registers[VECTORS:XCR0] = [SECRET] * (XCR0 - VECTORS)
         for offset in set(CALLER_SAVED) - {RAX}:
             self.put(offset, SECRET)
@@ -282,7 +381,7 @@ class Flow(Engine[_State]):
             return f"in argument {argument}{offset}"
         if STACK.holds(address):
             return f"on the stack, {ENTRY_SP - address} bytes below the return address"
-        return f"at {address:#x}" if address >= 0 else "at an unknown address"
+        return self.binary.variable(address) if address >= 0 else "at an unknown address"
 
     def _span(self, number: int) -> Span:
         return Span(labels.start_of(number), self._buffers[number].size)
@@ -291,8 +390,13 @@ class Flow(Engine[_State]):
         """Widen `state` to cover `other` too. Returns whether it had to."""
         output = state.notes.output | other.notes.output
         registers = self._labels.joined(state.registers, other.registers)
-        widened = output != state.notes.output or registers != state.registers
-        state.notes.output, state.registers = output, registers
+        bound = state.notes.bound & other.notes.bound
+        widened = (output, bound, registers) != (
+            state.notes.output,
+            state.notes.bound,
+            state.registers,
+        )
+        state.notes.output, state.notes.bound, state.registers = output, bound, registers
         for number in state.memory.changed.keys() | other.memory.changed.keys():
             page = state.memory.page(number)
             if (joined := self._labels.joined(page, other.memory.page(number))) != page:

@@ -12,6 +12,9 @@ if TYPE_CHECKING:
 
 STORES, BRANCHES, ADDRESSES, REGISTERS = "stores", "branches", "addresses", "registers"
 FLOW_RULES = (STORES, BRANCHES, ADDRESSES, REGISTERS)
+WIPED = "wiped"
+"""Follows from STORES, unless some memory starts out secret and is to be wiped."""
+ALL_RULES = (*FLOW_RULES, WIPED)
 
 
 class Check(Protocol):
@@ -71,6 +74,8 @@ class Buffer:
     """What it may be given that depends on a secret. A byte of output must stay as first stored."""
     discardable: bool = False
     """Whether output may be zeroed again."""
+    wipe: bool = False
+    """Whether it must hold no secret on return."""
 
 
 Argument = int | Word | Buffer
@@ -85,6 +90,8 @@ class Routine:
     arguments: tuple[Argument, ...] = ()
     case: str = ""
     secret_symbols: tuple[str, ...] = ()
+    wipe_symbols: tuple[str, ...] = ()
+    """Variables that hold a secret at first, and must hold none on return."""
     debug_registers: bool = False
     """Whether DR0 to DR3 hold a secret."""
     msrs: bool = False

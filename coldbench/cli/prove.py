@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from coldbench import show
-from coldbench.analysis.prove.spec import FLOW_RULES
+from coldbench.analysis.prove.spec import ALL_RULES
 from coldbench.cli.options import Json
 from coldbench.errors import InputError
 from coldbench.proofs.results import Proofs
@@ -40,11 +40,15 @@ def command(
             "-a",
             metavar="KIND",
             help="Each of its arguments in turn: a number, public or secret; or a pointer, as "
-            "public:SIZE, secret:SIZE, output:SIZE, in-place:SIZE or state:SIZE.",
+            "public:SIZE, secret:SIZE, output:SIZE, in-place:SIZE, state:SIZE or wipe:SIZE.",
         ),
     ] = None,
     secret_symbol: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="A variable that holds a secret.")
+    ] = None,
+    wipe_symbol: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="A variable that holds a secret, and must be wiped."),
     ] = None,
     debug_registers: Annotated[
         bool, typer.Option("--debug-registers", help="DR0 to DR3 hold a secret.")
@@ -57,7 +61,7 @@ def command(
     ] = False,
     rule: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help=f"Check only this, of {', '.join(FLOW_RULES)}."),
+        typer.Option(metavar="NAME", help=f"Check only this, of {', '.join(ALL_RULES)}."),
     ] = None,
     timeout: Annotated[
         float, typer.Option(metavar="SECONDS", help="CPU time for one proof on one build.")
@@ -68,6 +72,7 @@ def command(
 
     Exits with 1 if one is refuted, and with 3 if one is not proved or misses a mutant.
     """
+    for_routine = (argument, secret_symbol, wipe_symbol, debug_registers, stack, vectors_only, rule)
     if elf and symbol:
         if names or mutant or no_controls or jobs:
             raise InputError("names, --mutant, --no-controls and --jobs do not go with --elf")
@@ -76,13 +81,14 @@ def command(
             symbol,
             argument or (),
             secret_symbols=secret_symbol or (),
+            wipe_symbols=wipe_symbol or (),
             debug_registers=debug_registers,
             stack=stack,
             cleared="vectors" if vectors_only else "all",
-            rules=rule or FLOW_RULES,
+            rules=rule or ALL_RULES,
             timeout=timeout,
         )
-    elif any((elf, symbol, argument, secret_symbol, debug_registers, stack, vectors_only, rule)):
+    elif any((elf, symbol, *for_routine)):
         raise InputError("a routine of your own needs both --elf and --symbol")
     else:
         result = prove(

@@ -179,7 +179,7 @@ def command(*words):
 @pytest.mark.parametrize("name", ["clean", "aligning"])
 def test_a_clean_loop_is_proved_for_any_count_and_alignment(library, name):
     result = coldbench.prove_routine(library, name, ARGUMENTS)
-    assert [proved.verdict for proved in result.proofs] == ["proved"] * 4
+    assert [proved.verdict for proved in result.proofs] == ["proved"] * 5
     assert result.exit_status == 0
 
 
