@@ -30,6 +30,21 @@ BLOCK_SIZE = 16
 _CHUNK = (c_char_p, c_uint64, c_void_p, c_size_t, c_void_p)
 
 
+class Message(ctypes.Structure):
+    """`struct message` of modes.h."""
+
+    _fields_ = (
+        ("nonce", ctypes.c_uint8 * 16),
+        ("tag", ctypes.c_uint8 * 16),
+        ("key", c_char_p),
+        ("data", c_void_p),
+        ("size", c_size_t),
+        ("associated", c_char_p),
+        ("associated_size", c_size_t),
+        ("decrypt", c_bool),
+    )
+
+
 class Cipher(ctypes.Structure):
     """`struct cipher`: one cipher on one instruction set."""
 

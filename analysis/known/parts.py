@@ -34,8 +34,9 @@ def further_parts(secret: Secret) -> Iterator[Secret]:
     if secret.kind == "ed25519":
         yield derived.signing_key(secret)
     elif secret.kind in ("bytes", "password"):
-        yield from derived.round_keys(secret)
-        yield from derived.hmac_keys(secret)
+        (value,) = own_parts(secret)
+        yield from derived.round_keys(value)
+        yield from derived.hmac_keys(value)
     for other in secret.equivalents:
         yield from (replace(part, name=part.name or other.name) for part in own_parts(other))
         yield from further_parts(other)

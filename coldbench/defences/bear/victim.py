@@ -10,6 +10,7 @@ from coldbench.attacks.base import Attack, Exposure
 from coldbench.defences.bear import build, claims, image, keys, layout, system
 from coldbench.defences.bear.layout import MESSAGE_SIZE, PARTS, SEALED_SLOT
 from coldbench.defences.bear.settings import BearSettings, ImageSettings
+from coldbench.defences.cipher_state import ghash_keys
 from coldbench.emu.arm import tools
 from coldbench.emu.arm.board import CHIP_RAM, DRAM_BASE, KEY_SIZE
 from coldbench.emu.arm.machine import ArmMachine
@@ -125,12 +126,12 @@ class BearVictim(Victim):
             raise BrokenError("the memory key does not decrypt the worker's page")
         owner, memory_key = self.owner, keys.memory_key(self.machine)
         values = owner.planted | {"code": owner.vault.code}
-        derived = [*keys.schedules(self.machine), *map(keys.hash_key, (owner.key, memory_key))]
+        used = owner.key, memory_key
         return [
             *(Secret(values[part], name) for part, name in claims.PART_SECRETS.items()),
             Secret(owner.key, claims.DEVICE_KEY),
             Secret(self.machine.entropy, claims.MEMORY_KEY),
-            *(Secret(value, claims.SCHEDULES) for value in derived),
+            *(Secret(key, claims.SCHEDULES, equivalents=ghash_keys(key)) for key in used),
         ]
 
     def versions(self) -> dict[str, str]:

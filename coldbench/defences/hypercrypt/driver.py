@@ -10,7 +10,6 @@ from coldbench.defences.hypercrypt import build, claims
 from coldbench.defences.hypercrypt.hypervisor import Hypervisor
 from coldbench.defences.hypercrypt.settings import HyperCryptSettings
 from coldbench.defences.linux import LinuxDefence, LinuxVictim
-from coldbench.defences.tresor.keys import round_keys
 from coldbench.emu.cache import sha256
 from coldbench.emu.guest import MOUNT_POINT
 from coldbench.emu.machine import Machine, MachineConfig
@@ -104,12 +103,10 @@ class HyperCrypt(LinuxDefence):
     def secrets(self, victim: LinuxVictim) -> list[Secret]:
         if not self.settings.encrypt:
             return []
-        halves = self._key[:16], self._key[16:]
-        forms = [self._key, *(keys for half in halves for keys in round_keys(half))]
-        found = [Secret(form, claims.MEMORY_KEY) for form in forms]
+        found = [Secret(self._key, claims.MEMORY_KEY)]
         if self.settings.key == "password":
             typed = own_password(victim.scenario).encode()
-            found.append(Secret(typed, claims.PASSWORD, BITS_PER_CHARACTER))
+            found.append(Secret(typed, claims.PASSWORD, BITS_PER_CHARACTER, "password"))
         return found
 
     def binaries(self) -> list[Path]:

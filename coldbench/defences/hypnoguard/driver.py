@@ -178,7 +178,10 @@ class Hypnoguard(LinuxDefence):
 
     def secrets(self, victim: LinuxVictim) -> list[Secret]:
         own = [
-            *(Secret(key, claims.SESSION_KEY) for key in self._keys.sessions),
+            *(Secret(key, claims.SESSION_KEY) for key in self._keys.sessions[:-1]),
+            Secret(
+                self._keys.sessions[-1], claims.SESSION_KEY, equivalents=self._keys.cipher_state
+            ),
             secret_of(self._keys.private, claims.UNLOCK_KEY),
             Secret(self._keys.sealing, claims.SEALING_KEY),
         ]

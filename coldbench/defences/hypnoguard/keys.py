@@ -6,14 +6,24 @@ from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import padding, rsa
 
 from coldbench import ciphers
+from coldbench.defences.cipher_state import aegis_states, ghash_keys
 from coldbench.defences.hypnoguard.header import Reader, Sealed
 from coldbench.emu.machine import PAGE_SIZE
 from coldbench.errors import BrokenError
+from coldbench.secrets import Secret
 
 OAEP = padding.OAEP(padding.MGF1(hashes.SHA256()), hashes.SHA256(), None)
 SESSION_KEY_SIZE = 32
 _SEALING_KEY_SIZE = 32
 _REST_OF_PAGE = bytes(PAGE_SIZE - _SEALING_KEY_SIZE)
+
+
+def _cipher_state(sealed: Sealed, read: Reader, key: bytes) -> tuple[Secret, ...]:
+    cipher = ciphers.NAMES[sealed.header.cipher]
+    if cipher.startswith("aegis"):
+        chunks = ((c.address, read(c.address, c.size), bytes(c.tag)) for c in sealed.chunks)
+        return aegis_states(key, chunks)
+    return ghash_keys(key) if cipher.endswith("gcm") else ()
 
 
 class Keys:
@@ -22,6 +32,8 @@ class Keys:
     def __init__(self, private: rsa.RSAPrivateKey) -> None:
         self.private = private
         self.sessions: list[bytes] = []
+        self.cipher_state: tuple[Secret, ...] = ()
+        """That of the last sleep."""
         self.sealing = b""
         self._sealing_page = 0
 
@@ -40,6 +52,7 @@ class Keys:
                 self.sealing, self._sealing_page = candidate, address
                 used = ciphers.select(ciphers.NAMES[sealed.header.cipher]).key_size
                 self.sessions.append(session[:used])
+                self.cipher_state = _cipher_state(sealed, read, session[:used])
                 return
         raise BrokenError("the header's session key does not decrypt the sealing key's page")
 

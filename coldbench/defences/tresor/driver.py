@@ -54,11 +54,11 @@ def _key_secrets(key: bytes, pair: bytes) -> list[Secret]:
     """Those of a register key, and of the volume's XTS pair, which may be the same."""
     # A wrapped key is in RAM, so whatever unwraps it is as good as the disk key.
     outer = [] if pair == key else [key, keys.wrapping_key(key)]
-    half = len(pair) // 2
-    expanded = [pair[:half], pair[half:], keys.wrapping_key(key)]
+    # Round keys count for any key. This name has the claim whose control leaves only one of them.
+    expanded = pair, keys.wrapping_key(key)
     return [
         *(Secret(each, claims.DISK_KEY) for each in (pair, *outer)),
-        *(Secret(part, claims.ROUND_KEYS) for each in expanded for part in keys.round_keys(each)),
+        *(Secret(each, claims.ROUND_KEYS) for each in expanded),
     ]
 
 
@@ -142,7 +142,7 @@ class Tresor(LinuxDefence):
         pair = self._key if self.settings.key == "registers" else victim.plant.disk_key
         return [
             *_key_secrets(self._key, pair),
-            Secret(password, claims.PASSWORD, BITS_PER_CHARACTER),
+            Secret(password, claims.PASSWORD, BITS_PER_CHARACTER, "password"),
         ]
 
     def versions(self) -> dict[str, str]:

@@ -4,7 +4,6 @@ import hashlib
 
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
-from coldbench.analysis.keys.expansion import schedule
 from coldbench.errors import InputError
 
 REGISTER_KEY_SIZE = 32
@@ -46,11 +45,6 @@ def unwrap(register_key: bytes, wrapped: bytes) -> bytes:
 def check_value(register_key: bytes) -> bytes:
     """The public value by which the module knows the right key."""
     return _ecb(unwrap(register_key, bytes(REGISTER_KEY_SIZE))).encryptor().update(bytes(_BLOCK))
-
-
-def round_keys(key: bytes) -> list[bytes]:
-    """All that an AES key expands to, but for the key itself: to encrypt, and to decrypt."""
-    return [schedule(key)[len(key) :], schedule(key, "decryption forward")[_BLOCK:-_BLOCK]]
 
 
 def _whole_blocks(key: bytes) -> bytes:

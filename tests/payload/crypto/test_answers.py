@@ -3,7 +3,6 @@
 import ctypes
 import random
 import re
-from ctypes import c_bool, c_char_p, c_size_t, c_uint8, c_void_p
 
 import cryptography_vectors
 import pyaegis
@@ -11,26 +10,12 @@ import pytest
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 from coldbench import ciphers
+from coldbench.ciphers import Message
 
 NO_TAG = bytes(16)
 LINE = 64
 # Three of the widest batches and a tail: each loop runs none, one and several times.
 LONGEST = 3 * 512 + 80
-
-
-class Message(ctypes.Structure):
-    """`struct message` of modes.h."""
-
-    _fields_ = (
-        ("nonce", c_uint8 * 16),
-        ("tag", c_uint8 * 16),
-        ("key", c_char_p),
-        ("data", c_void_p),
-        ("size", c_size_t),
-        ("associated", c_char_p),
-        ("associated_size", c_size_t),
-        ("decrypt", c_bool),
-    )
 
 
 def aligned(size):

@@ -8,6 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from coldbench import Secret
+from coldbench.analysis.images.stream import Piece
+from coldbench.analysis.scan import Searcher
 from coldbench.defences.tresor import host, keys
 from coldbench.errors import InputError
 
@@ -65,10 +68,10 @@ def pieces_left(leftovers, variant, mode, bits, decrypt, mutant=None):
     register_key, wrapped, size = rng.randbytes(32), rng.randbytes(64), bits // 8
     pair = keys.unwrap(register_key, wrapped)
     used = (register_key, keys.wrapping_key(register_key), pair[:size], pair[size : 2 * size])
-    secret = b"".join(part for key in used for part in (key, *keys.round_keys(key)))
     host.set_key(register_key, mutant)
     left = leftovers(host.address(variant, mode, bits, decrypt=decrypt, mutant=mutant), wrapped)
-    return sum(secret[at : at + 8] in left for at in range(0, len(secret), 8))
+    found = Searcher([Secret(key) for key in used]).search([Piece.of(0, left)], threads=1)
+    return sum(len(each.copies) for each in found)
 
 
 @pytest.mark.parametrize(("variant", "mode", "bits"), CASES)
