@@ -101,6 +101,10 @@ def read_moduli(path: str | Path) -> list[int]:
     return list(dict.fromkeys(moduli))
 
 
+def _lines(text: str) -> list[str]:
+    return [line for line in text.splitlines() if line.strip()]
+
+
 def _in_hex(text: str, name: str) -> Secret | None:
     """The key that the text spells. Each line may also be a key, or a password that looks so."""
     try:
@@ -109,7 +113,7 @@ def _in_hex(text: str, name: str) -> Secret | None:
         return None
     if len(value) < MIN_SECRET_SIZE:
         return None
-    lines = [line.strip() for line in text.splitlines() if line.strip()]
+    lines = [line.strip() for line in _lines(text)]
     equivalents: list[Secret] = []
     for line in lines:
         if re.fullmatch(r"[0-9a-fA-F-]+", line):
@@ -124,12 +128,13 @@ def _in_hex(text: str, name: str) -> Secret | None:
 
 
 def _password(text: str, name: str) -> Secret:
-    line = text.strip("\r\n")
-    if (count := len(line.splitlines())) > 1:
+    lines = _lines(text)
+    if (count := len(lines)) > 1:
         raise InputError(
             f"{name} has {count} lines, which could be one secret or several; put each in a file "
             f"of its own. {_AS_IT_IS}"
         )
+    line = "".join(lines)
     if line != line.strip():
         raise InputError(
             f"{name} starts or ends with a blank, which may not belong to the secret; remove it. "

@@ -130,7 +130,7 @@ def test_a_key_that_is_spelled_out_is_found_by_a_round_key(make_image, text):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-@pytest.mark.parametrize("ending", ["", "\n", "\r\n", "\r"])
+@pytest.mark.parametrize("ending", ["", "\n", "\r\n", "\r", "\n  \n"])
 def test_a_password_file_is_read_as_editors_save_it(make_image, encoding, ending):
     (secret,) = read_secrets(make_image(f"Grüße aus Köln{ending}".encode(encoding)))
     assert (secret.value, secret.kind) == ("Grüße aus Köln".encode(), "password")
