@@ -10,6 +10,7 @@ from coldbench.errors import BrokenError
 # What the attack needs of `Exposure.places`,
 CHUNK, OTHER_CHUNK = "chunk", "other chunk"  # Two pieces of ciphertext of one size.
 HEADER, LOADER, BODY, WAKING_VECTOR = "header", "loader", "payload body", "waking vector"
+ACPI_CODE = "ACPI table"  # Code of the firmware's, which the OS runs after a wake.
 PROGRAM = "program"  # Part of an encrypted program that is yet to be started.
 # and of `Exposure.facts`: bytes that the guest's RAM holds whenever it is decrypted.
 KNOWN_PLAINTEXT = "known plaintext"
@@ -73,6 +74,7 @@ _CHANGES: dict[str, Callable[[Target], None]] = {
     REPLAYED: _replay,
     FORGED: _forge,
     **{changed(place): partial(_flip, place) for place in (HEADER, LOADER, BODY, WAKING_VECTOR)},
+    changed(ACPI_CODE): partial(_flip, ACPI_CODE, midway=True),
 }
 
 _CHANGES_WHILE_RUNNING: dict[str, Callable[[Target], None]] = {

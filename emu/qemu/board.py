@@ -22,6 +22,7 @@ _SPLIT_FROM = 0xB000_0000
 _HOLE = Range(2 << 30, 4 << 30)
 
 _DMA_SLOT = 0x10  # Out of the way, so that the other devices sit where they do without it.
+_FABRIC_SLOT = 0x18  # Where AMD's chipsets have the register that lifts SKINIT's guard.
 _XHCI = "qemu-xhci,id=xhci"
 _KEYBOARD_DEVICES = {
     "ps2": [],
@@ -100,6 +101,8 @@ def command_line(
     if config.network:
         options.append(("-netdev", "user,id=network,restrict=on,ipv6=off"))
         devices.append("virtio-net-pci,netdev=network,disable-legacy=on,iommu_platform=on,romfile=")
+    if "skinit" not in config.without_features:
+        devices.append(f"amd-fabric,addr={_FABRIC_SLOT:#x}")
     devices += _KEYBOARD_DEVICES[config.keyboard]
     devices.append(f"pcie-root-port,id={SPARE_PORT},chassis=99")  # Empty, for an attacker's card.
     if config.dma_device:

@@ -18,7 +18,7 @@ def versions() -> dict[str, str]:
 def emulated(config: MachineConfig) -> tuple[str, ...]:
     facts = {
         "The CPU and chipset are QEMU's: there are no caches, and RAM is not real DRAM.": True,
-        "SKINIT is emulated, and its 64 KiB guard against DMA lasts until STGI or a reset.": (
+        "SKINIT is emulated, with its 64 KiB guard against DMA and the register that lifts it.": (
             "skinit" not in config.without_features
         ),
         "SME is emulated: XTS-AES-128 by address, under a key that a reset or S3 replaces.": (

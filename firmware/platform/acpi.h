@@ -1,4 +1,4 @@
-/* What ACPI's tables say about entering and leaving S3. */
+/* ACPI's tables, and what they say about entering and leaving S3. */
 #pragma once
 #include "firmware/lib/types.h"
 
@@ -16,3 +16,11 @@ struct acpi_sleep {
 
 /* Follows the BIOS's root pointer, through physical(). False if a table is missing or damaged. */
 bool acpi_find_sleep(struct acpi_sleep *sleep);
+
+typedef void acpi_visitor(void *context, uint64_t address, const void *bytes, size_t size);
+
+/*
+ * Visits the root pointer, the root table, each table that it lists, and the DSDT. It leaves out
+ * the FACS, which changes. False if a table is out of reach or has an impossible length.
+ */
+bool acpi_visit_tables(acpi_visitor *visit, void *context);

@@ -55,6 +55,12 @@ int pci_next(int function)
     return PCI_NONE;
 }
 
+void pci_stop_masters(void)
+{
+    for (int f = pci_next(PCI_NONE); f != PCI_NONE; f = pci_next(f))
+        pci_write16(f, PCI_COMMAND, pci_read16(f, PCI_COMMAND) & ~PCI_COMMAND_MASTER);
+}
+
 uint64_t pci_bar_address(uint16_t function, unsigned number)
 {
     uint32_t low = pci_read32(function, PCI_BAR0 + 4 * number);

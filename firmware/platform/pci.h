@@ -28,6 +28,12 @@ void pci_write16(uint16_t function, uint8_t offset, uint16_t value);
 /* The next function that is present. Start from PCI_NONE, which also marks the end. */
 int pci_next(int function);
 
+/*
+ * Takes Bus Master Enable from every function. A hostile card may ignore its own, but the bridge
+ * above it then forwards none of its requests.
+ */
+void pci_stop_masters(void);
+
 /* Where a memory BAR starts. A wide one takes the next BAR's place too. */
 uint64_t pci_bar_address(uint16_t function, unsigned number);
 

@@ -3,6 +3,7 @@
 
 #define LOADER_STACK_SIZE 0x1000
 #define HEADER_SIZE       0x1000
+#define COMMANDS_SIZE     0x1000
 
 /* All that runs before the body has been checked. */
 #define LOADER(sections) \
@@ -10,7 +11,7 @@
     *cpu/apic.o(sections) *platform/clock.o(sections) *drivers/console.o(sections) \
     *drivers/serial.o(sections) *platform/pci.o(sections) *platform/iommu.o(sections) \
     *drivers/tpm_port.o(sections) *drivers/tis.o(sections) *drivers/crb.o(sections) \
-    *lib/string.o(sections) *hypnoguard/loader.o(sections) \
+    *platform/guard.o(sections) *lib/string.o(sections) *hypnoguard/loader.o(sections) \
     *libbearssl.a:sha2small.o(sections) *libbearssl.a:dec32be.o(sections) \
     *libbearssl.a:enc32be.o(sections)
 #define CONSTANT .text .text.* .rodata .rodata.* .data.rel.ro .data.rel.ro.*
@@ -20,6 +21,11 @@ ENTRY(skinit_entry)
 EXTERN(hg_wake real_mode_jump)
 
 SECTIONS {
+    /* The IOMMU must read its commands while the guard is still up. */
+    .iommu_commands HG_BASE + HG_REGION_SIZE - COMMANDS_SIZE (NOLOAD) : {
+        *platform/iommu.o(.bss.commands)
+    }
+
     . = HG_BASE;
     launch_block = .;
     .image_header : { KEEP(*(.image_header)) }
@@ -52,7 +58,7 @@ SECTIONS {
     hg_scratch = ABSOLUTE(.);
     .scratch (NOLOAD) : { *(VARIABLE) *(COMMON) . = ALIGN(0x1000); }
     hg_scratch_end = ABSOLUTE(.);
-    ASSERT(. <= HG_BASE + HG_REGION_SIZE, "the payload outgrew its reserved region")
+    ASSERT(. <= ADDR(.iommu_commands), "the payload outgrew its reserved region")
 
     /DISCARD/ : { *(.comment .note.* .eh_frame) }
 }

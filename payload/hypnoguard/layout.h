@@ -6,6 +6,7 @@
  *   body                      all other code, checked against a hash in the loader
  *   header                    what one sleep leaves for the next wake; hostile until authenticated
  *   scratch                   variables, stacks and USB buffers; zero whenever no payload runs
+ *   the last page             the IOMMU's commands
  */
 #pragma once
 

@@ -9,7 +9,9 @@
 #include "firmware/drivers/console.h"
 #include "firmware/drivers/tpm_port.h"
 #include "firmware/lib/string.h"
+#include "firmware/platform/guard.h"
 #include "firmware/platform/iommu.h"
+#include "firmware/platform/pci.h"
 #include "payload/hypnoguard/image.h"
 #include "payload/tpm/crypt.h"
 
@@ -82,13 +84,27 @@ void hg_after_fault(void)
     abort_launch("\nThe processor raised an exception.\n");
 }
 
+/*
+ * From SKINIT's guard to the IOMMU, with no gap between them. Code that ran before the launch may
+ * have left an IOMMU with cached entries that admit a card, and the commands to forget them lie
+ * outside the guard. So the bridges keep all cards out until those commands are done.
+ */
+static bool hand_over(void)
+{
+    pci_stop_masters();
+    if (!iommu_shield())
+        return false;
+    guard_lift();
+    return true;
+}
+
 void skinit_main(void)
 {
     traps_start();
     apic_stop_others();
     console_start();
     console_write("Hypnoguard: this machine's memory is encrypted.\n\n");
-    if (!iommu_shield())
+    if (!hand_over())
         abort_launch("The IOMMU does not shield memory.\n");
     if (!hg_body_is_genuine())
         abort_launch("The payload has been changed.\n");

@@ -6,12 +6,14 @@
 #include "firmware/lib/string.h"
 #include "firmware/platform/acpi.h"
 #include "firmware/platform/clock.h"
+#include "firmware/platform/guard.h"
 #include "firmware/platform/iommu.h"
 #include "firmware/platform/physical.h"
 #include "payload/hypnoguard/image.h"
 #include "payload/hypnoguard/plan.h"
 #include "payload/hypnoguard/ram.h"
 #include "payload/hypnoguard/report.h"
+#include "payload/hypnoguard/tables.h"
 #include "payload/tpm/crypt.h"
 
 #define OS_LOCALITY      0
@@ -39,7 +41,9 @@ static const char *check_machine(const struct hg_request *request)
     if (!cipher_self_test(prepared.cipher))
         return "the cipher failed its known-answer test";
     if (!iommu_present())
-        return "there is no IOMMU to shield the wake";
+        return "there is no IOMMU to shield the wake, or one that the payload cannot use";
+    if (!guard_is_known())
+        return "the chipset has no known register to lift SKINIT's guard";
     if (!acpi_find_sleep(&prepared.acpi))
         return "ACPI's tables do not say how to sleep";
     return NULL;
@@ -49,6 +53,8 @@ static const char *describe_machine(const struct hg_request *request)
 {
     hg_header.cipher = request->cipher;
     hg_header.waking_vector = prepared.acpi.facs->waking_vector;
+    if (!hg_digest_acpi(hg_header.acpi_digest))
+        return "one of ACPI's tables cannot be authenticated";
     pci_state_save(&hg_header.pci);
     for (uint32_t i = 0; i < hg_header.pci.controller_count; i++)
         if (hg_header.pci.controllers[i].requester >> 8 >= IOMMU_BUSES)

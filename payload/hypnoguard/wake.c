@@ -11,12 +11,17 @@
 #include "payload/hypnoguard/image.h"
 #include "payload/hypnoguard/ram.h"
 #include "payload/hypnoguard/report.h"
+#include "payload/hypnoguard/tables.h"
+#include "payload/tpm/crypt.h"
 
-static _Alignas(16) uint8_t stack[HG_STACK_SIZE];
+static _Alignas(16) uint8_t wake_stack[HG_STACK_SIZE];
 
 /* Aligned to its size, so that it crosses no boundary of the IOMMU's page tables. */
 static _Alignas(USB_DMA_SIZE) uint8_t usb_buffers[USB_DMA_SIZE];
 static struct iommu_window usb_window;
+
+/* Of the tables as this wake found them. */
+static uint8_t acpi_digest[HG_DIGEST_SIZE];
 
 /* Set once the header is accepted. */
 static const struct cipher *cipher;
@@ -39,7 +44,7 @@ bool hg_random(void *buffer, size_t size)
 /* A message comes before every wait, and a waiting machine can be cold-booted. */
 void hg_say(const char *text)
 {
-    wipe_dead_stack(stack);
+    wipe_dead_stack(wake_stack);
     flush_caches();
     console_write(text);
 }
@@ -64,6 +69,10 @@ const uint8_t *hg_accept_header(const uint8_t sealing_key[HG_SEALING_KEY_SIZE],
 {
     if (!hg_header_verify(&hg_header, sealing_key, sleep_count))
         return NULL;
+    if (!tpm_same_digest(acpi_digest, hg_header.acpi_digest)) {
+        console_write("The firmware's ACPI tables were changed during sleep.\n");
+        return NULL;
+    }
     if (!cipher) {
         pci_state_restore(&hg_header.pci);
         usb_keyboard_start(&hg_header.pci, usb_buffers, sizeof(usb_buffers), admit_usb_controller);
@@ -86,6 +95,8 @@ bool hg_unseal_ram(const uint8_t session_key[HG_SESSION_KEY_SIZE])
 static uintptr_t wake(void *unused)
 {
     (void)unused;
+    /* Hostile tables steer what this reads, and for how long, so it comes before any secret. */
+    hg_digest_acpi(acpi_digest);
     ps2_start();
     bool unlocked = hg_unlock(&hg_enrolled);
     usb_keyboard_stop();
@@ -94,5 +105,5 @@ static uintptr_t wake(void *unused)
 
 uint32_t hg_wake(void)
 {
-    return call_on_stack(wake, NULL, stack + sizeof(stack));
+    return call_on_stack(wake, NULL, wake_stack + sizeof(wake_stack));
 }

@@ -16,6 +16,7 @@ SECRET = random.Random(2).randbytes(PAGE_SIZE)
 # AMD I/O Virtualization Technology Specification: registers (3.4), table entries (2.2.2, 2.2.3).
 IOMMU = 0xFED80000
 DEVICE_TABLE, COMMAND_BASE, CONTROL, COMMAND_TAIL = 0, 8, 0x18, 0x2008
+EXCLUSION_BASE, EXCLUSION_LIMIT = 0x20, 0x28
 ENABLE, COMMANDS = 1, 1 << 12
 VALID = PRESENT = 1
 TRANSLATED, READ, WRITE = 2, 1 << 61, 1 << 62
@@ -98,6 +99,25 @@ def test_iommu_grants_what_its_tables_grant(boot):
         found[name] = rights(machine)
     assert found == {name: expected for name, (_, expected) in cases.items()}
     assert rights(machine, DATA + (1 << 30)) == "", "an address wider than the tables wrapped"
+
+
+def test_an_entry_applies_until_it_is_invalidated_even_across_a_restart(boot):
+    machine = boot(dma_device=True)
+    program(machine, 0)
+    enable(machine)
+    assert not machine.dma_read(0, 1).blocked
+    program(machine, VALID | TRANSLATED)
+    machine.ask("w", IOMMU + CONTROL, 0)
+    enable(machine)
+    assert rights(machine) == "rw"
+    machine.write(BUFFER, struct.pack("<2Q", 2 << 60 | 0x80, 0))  # Invalidate the card's entry.
+    machine.ask("w", IOMMU + COMMAND_TAIL, 16)
+    assert rights(machine) == ""
+
+    machine.ask("w", IOMMU + EXCLUSION_LIMIT, DATA)
+    machine.ask("w", IOMMU + EXCLUSION_BASE, DATA | 3)  # Enabled, and for every device.
+    assert rights(machine) == "rw"
+    assert machine.dma_read(DATA + PAGE_SIZE, 1).blocked
 
 
 def test_device_beyond_the_table_is_blocked(boot):

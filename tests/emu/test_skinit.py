@@ -11,10 +11,16 @@ pytestmark = pytest.mark.guest
 
 BASE, SIZE, ENTRY, LENGTH = 0x900000, 0x10000, 0x10, 0x2345
 GO = BASE + 0x8000
+MMIO_CONFIG_MSR, MMIO_CONFIG = 0xC0010058, 0xB0000000
+PROTECTION = MMIO_CONFIG + (0x18 << 15) + 0x384  # The chipset's register that lifts the guard.
+AFTER_STGI = BASE + ENTRY + 13
 LOADER = bytes.fromhex(
     "36 80b8 00800000 00"  # 1: cmpb $0, %ss:0x8000(%eax)
     "74 f6"  # je 1b
     "0f01dc"  # stgi
+    "36 80b8 00800000 01"  # 2: cmpb $1, %ss:0x8000(%eax)
+    "74 f6"  # je 2b
+    "36 8325 84030cb0 fe"  # andl $~1, %ss:PROTECTION
     "f4"  # hlt
 )
 HEADER = struct.pack("<HH", ENTRY, LENGTH).ljust(ENTRY, b"\0")
@@ -86,8 +92,9 @@ def test_cpuid_offers_skinit_unless_it_is_removed(boot):
 
 
 @pytest.mark.parametrize("iommu", [False, True])
-def test_guard_blocks_exactly_the_block_until_stgi(boot, iommu):
+def test_guard_blocks_exactly_the_block_until_the_chipset_lifts_it(boot, iommu):
     machine = boot(dma_device=True, iommu=iommu)
+    assert machine.ask("m", MMIO_CONFIG_MSR) == MMIO_CONFIG | 8 << 2 | 1  # 256 buses, enabled.
     launch(machine)
     around = machine.dma_read(BASE - 5, SIZE + 10)
     assert around.blocked == (Range(BASE, BASE + SIZE),)
@@ -96,6 +103,11 @@ def test_guard_blocks_exactly_the_block_until_stgi(boot, iommu):
     assert machine.read(GO, 1) == b"\0"
 
     machine.write(GO, b"\1")
+    wait_for_rip(machine, AFTER_STGI, GO)
+    assert machine.dma_read(BASE, LENGTH).blocked
+    assert machine.hmp(f"xp /1wx {PROTECTION:#x}").endswith("0x00000001\r\n")
+
+    machine.write(GO, b"\2")
     wait_for_rip(machine, BASE + ENTRY + len(LOADER), GO)
     assert machine.dma_read(BASE, LENGTH).data == IMAGE
 

@@ -42,6 +42,12 @@ static void balance(uint8_t *bytes, size_t size, size_t checksum)
     bytes[checksum] -= sum;
 }
 
+static void visit(void *context, uint64_t address, const void *bytes, size_t size)
+{
+    (void)context;
+    REQUIRE(size && bytes && bytes == physical(address, size));
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct input input = {data, size};
@@ -60,6 +66,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         balance(memory, RSDP_SIZE2, RSDP_CHECKSUM2);
     }
 
+    if (acpi_visit_tables(visit, NULL))
+        REACHED("every table");
     if (!acpi_find_sleep(&sleep)) {
         REACHED("a refusal");
         return 0;

@@ -75,11 +75,11 @@ def acpi_seeds():
         return struct.pack("<4sI28x", signature, 36 + len(body)) + body
 
     for revision, listing, fadt_size in (
-        (0, table(b"RSDT", struct.pack("<2I", facs, fadt)), 116),
+        (0, table(b"RSDT", struct.pack("<2I", 0, fadt)), 116),
         (2, table(b"XSDT", struct.pack("<2Q", rsdp, fadt)), 244),
     ):
         pointer = struct.pack("<8s7xBIIQ", b"RSD PTR ", revision, root, 36, root)
-        fixed = struct.pack("<I24xI64xQ104x", facs, 0x604, facs)[: fadt_size - 36]
+        fixed = struct.pack("<II20xI64xQ104x", facs, root, 0x604, facs)[: fadt_size - 36]
         tables = (pointer, listing, b"FACS", table(b"FACP", fixed))
         yield b"\0" + b"".join(part.ljust(256, b"\0") for part in tables)
 
@@ -150,7 +150,7 @@ HARNESSES = [
         "firmware/platform/acpi.c",
         acpi_seeds,
         5_000,
-        ("the FACS", "a refusal"),
+        ("the FACS", "a refusal", "every table"),
         Edit("firmware/platform/acpi.c", '!memcmp(sleep->facs->signature, "FACS", 4)', "1"),
         longest=1025,
     ),

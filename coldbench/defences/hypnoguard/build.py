@@ -29,6 +29,10 @@ class Payload:
     def symbols(self) -> dict[str, Region]:
         return elf.symbols(self.elf)
 
+    @property
+    def scratch(self) -> Region:
+        return self.between("scratch", "hg_scratch", "hg_scratch_end")
+
     def between(self, name: str, start: str, end: str) -> Region:
         """The memory from one symbol up to another."""
         address = self.symbols[start].address

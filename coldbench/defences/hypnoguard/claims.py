@@ -70,8 +70,7 @@ def _asleep(settings: HypnoguardSettings, moment: Moment, *, by_device: bool) ->
     ]
     if settings.scope == "pages" and not shielded:
         made.append(Claim(PAGE_DATA, "protected", "unsealed-pages"))
-    if moment == "sleep":
-        made.append(CheckClaim(WIPED, True, "no-wipe"))
+    made.append(CheckClaim(WIPED, True, "no-wipe"))
     if shielded:
         made.append(CheckClaim(dma.CANNOT_WRITE, True, "no-shield"))
     if moment == "typing":
@@ -100,6 +99,7 @@ def _tampering(settings: HypnoguardSettings) -> Claims:
         CheckClaim(tamper.changed(tamper.WAKING_VECTOR), True, "no-header-mac"),
         CheckClaim(tamper.changed(tamper.LOADER), True, "unmeasured-loader"),
         CheckClaim(tamper.changed(tamper.BODY), True, "unchecked-body"),
+        CheckClaim(tamper.changed(tamper.ACPI_CODE), True, "unchecked-acpi"),
         CheckClaim(tamper.REPLAYED, True, "no-sleep-count"),
         CheckClaim(tamper.FORGED, True, "no-header-mac"),
     ]

@@ -10,7 +10,7 @@ from coldbench import progress
 from coldbench.analysis.prove.spec import Proof
 from coldbench.attacks.base import Attack, Exposure
 from coldbench.defences.base import Claims
-from coldbench.defences.hypnoguard import build, claims
+from coldbench.defences.hypnoguard import build, claims, leftovers
 from coldbench.defences.hypnoguard.exposure import KERNEL_ARGUMENTS, PROMPT, exposure
 from coldbench.defences.hypnoguard.header import Sealed
 from coldbench.defences.hypnoguard.keys import Keys
@@ -167,11 +167,14 @@ class Hypnoguard(LinuxDefence):
 
     def exposure(self, victim: LinuxVictim) -> Exposure:
         public = self._keys.private.public_key()
-        return exposure(self._payload, self._sealed, public, self.settings.threshold)
+        threshold = self.settings.threshold
+        return exposure(self._payload, self._sealed, public, threshold, victim.machine.read)
 
     def wiped(self, victim: LinuxVictim) -> list[Region]:
-        """The scratch memory; and any of Linux's RAM that a sleep of all memory left out."""
-        regions = [self._payload.between("scratch", "hg_scratch", "hg_scratch_end")]
+        """The scratch memory that is not in use; and any RAM that a sleep of it all left out."""
+        if self._at_prompt:
+            return leftovers.at_prompt(self._payload, victim.machine.registers()["rsp"])
+        regions = [self._payload.scratch]
         if self.settings.scope == "memory" and victim.machine.asleep:
             regions += self._sealed.left_out(self._system_ram)
         return regions

@@ -1,6 +1,7 @@
 """What anyone can know of a sleeping Hypnoguard, from its binary and its unencrypted RAM."""
 
 import hashlib
+import struct
 from collections.abc import Iterator
 
 from cryptography.hazmat.primitives.asymmetric import rsa
@@ -9,7 +10,7 @@ from coldbench import ciphers
 from coldbench.attacks import dma, guess, tamper
 from coldbench.attacks.base import Exposure
 from coldbench.defences.hypnoguard.build import Payload
-from coldbench.defences.hypnoguard.header import Chunk, Header, Sealed
+from coldbench.defences.hypnoguard.header import Chunk, Header, Reader, Sealed
 from coldbench.defences.hypnoguard.keys import OAEP, SESSION_KEY_SIZE
 from coldbench.emu.machine import PAGE_SIZE
 from coldbench.emu.memory import Region
@@ -24,8 +25,14 @@ _FIRMWARE = (
     Region("video memory and firmware", 0x9F000, 0x61000),
 )
 
+# ACPI 6.5, 5.2.5 to 5.2.9.
+_BIOS_AREA = Region("BIOS area", 0xE0000, 0x20000)
+_RSDP_RSDT, _TABLE_LENGTH, _TABLE_HEADER_SIZE, _FADT_DSDT = 16, 4, 36, 40
 
-def exposure(payload: Payload, sealed: Sealed, key: rsa.RSAPublicKey, threshold: int) -> Exposure:
+
+def exposure(
+    payload: Payload, sealed: Sealed, key: rsa.RSAPublicKey, threshold: int, read: Reader
+) -> Exposure:
     header = payload.symbols["hg_header"].address
     places = {
         tamper.HEADER: Region("header", header + Header.pci.offset + Header.pci.size - 1, 1),
@@ -33,6 +40,7 @@ def exposure(payload: Payload, sealed: Sealed, key: rsa.RSAPublicKey, threshold:
         # Messages, so that only the measurement can be what stops a changed payload.
         tamper.LOADER: payload.place_of(b"The IOMMU does not"),
         tamper.BODY: payload.place_of(b"the processor has no AES"),
+        tamper.ACPI_CODE: _dsdt(read),
         f"{dma.SHIELDED} block": payload.between("measured block", "hg_image", "hg_body"),
         f"{dma.SHIELDED} rest": payload.between("body and scratch", "hg_body", "hg_scratch_end"),
     }
@@ -47,6 +55,20 @@ def exposure(payload: Payload, sealed: Sealed, key: rsa.RSAPublicKey, threshold:
         facts={guess.THRESHOLD: threshold, tamper.KNOWN_PLAINTEXT: b"Linux version "},
         forgery=tuple(_forgery(header, sealed, key)),
     )
+
+
+def _dsdt(read: Reader) -> Region:
+    """Find the table that holds most of the firmware's code."""
+
+    def word(address: int) -> int:
+        return int.from_bytes(read(address, 4), "little")
+
+    area = read(_BIOS_AREA.address, _BIOS_AREA.size)
+    pointer = next(at for at in range(0, len(area), 16) if area.startswith(b"RSD PTR ", at))
+    root = word(_BIOS_AREA.address + pointer + _RSDP_RSDT)
+    listed = struct.iter_unpack("<I", read(root, word(root + _TABLE_LENGTH))[_TABLE_HEADER_SIZE:])
+    dsdt = next(word(table + _FADT_DSDT) for (table,) in listed if read(table, 4) == b"FACP")
+    return Region("DSDT", dsdt, word(dsdt + _TABLE_LENGTH))
 
 
 def _forgery(address: int, sealed: Sealed, key: rsa.RSAPublicKey) -> Iterator[tuple[int, bytes]]:

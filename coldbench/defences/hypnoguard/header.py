@@ -32,6 +32,7 @@ class Header(ctypes.LittleEndianStructure):
         ("blocks", c_uint64 * _MOST_BLOCKS),
         ("wrapped_key", c_uint8 * 256),
         ("pci", c_uint8 * _PCI_STATE_BYTES),
+        ("acpi_digest", c_uint8 * 32),
         ("table_digest", c_uint8 * 32),
         ("mac", c_uint8 * 32),
     )

@@ -130,7 +130,8 @@ void bus_prepare(void)
     /* What lies behind a bridge is cut off with it. */
     for (int f = pci_next(PCI_NONE); f != PCI_NONE && f >> 8 == 0; f = pci_next(f)) {
         unsigned class = pci_read32(f, PCI_CLASS) >> 16, type;
-        if (class == CLASS_DISPLAY || class == CLASS_HOST_BRIDGE || class == CLASS_ISA_BRIDGE) {
+        bool is_host = class == CLASS_HOST_BRIDGE && !f; /* others are the chipset's controls */
+        if (class == CLASS_DISPLAY || is_host || class == CLASS_ISA_BRIDGE) {
             show(f);
             continue;
         }

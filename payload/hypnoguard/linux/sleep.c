@@ -5,16 +5,21 @@
 #include "module.h"
 
 #include <linux/acpi.h>
+#include <linux/kallsyms.h>
 #include <linux/kprobes.h>
 #include <linux/platform_device.h>
 #include <linux/suspend.h>
 #include <linux/syscore_ops.h>
+
+/* In acpi_realmode_flags, acpi_sleep=s3_bios and s3_mode: Linux calls the BIOS at a wake. */
+#define CALLS_THE_BIOS 3
 
 struct hg_status guard;
 
 static bool prepared;
 static struct platform_device *pm_device;
 static typeof(acpi_os_set_prepare_sleep) *set_sleep_hook;
+static const unsigned long *realmode_flags;
 
 static int refuse(const char *reason)
 {
@@ -39,6 +44,8 @@ static int before_devices(struct device *device)
     if (pm_suspend_target_state != PM_SUSPEND_MEM)
         return refuse(
             "only suspend-to-RAM can be protected; choose `deep` in /sys/power/mem_sleep");
+    if (*realmode_flags & CALLS_THE_BIOS)
+        return refuse("Linux would run the unsealed video BIOS; set kernel.acpi_video_flags to 0");
     return 0;
 }
 
@@ -79,22 +86,24 @@ static struct platform_driver pm_driver = {
 static const struct syscore_ops core_operations = {.suspend = after_devices, .resume = on_resume};
 static struct syscore core_hooks = {.ops = &core_operations};
 
-/* The function is not exported, but a kprobe gives its address. */
-static int find_sleep_hook(void)
+/* Neither is exported, nor is the function that finds them; but a kprobe gives its address. */
+static int find_symbols(void)
 {
-    struct kprobe probe = {.symbol_name = "acpi_os_set_prepare_sleep"};
+    struct kprobe probe = {.symbol_name = "kallsyms_lookup_name"};
     int error = register_kprobe(&probe);
 
     if (error)
         return error;
-    set_sleep_hook = (void *)probe.addr;
+    typeof(kallsyms_lookup_name) *look_up = (void *)probe.addr;
     unregister_kprobe(&probe);
-    return 0;
+    set_sleep_hook = (void *)look_up("acpi_os_set_prepare_sleep");
+    realmode_flags = (void *)look_up("acpi_realmode_flags");
+    return set_sleep_hook && realmode_flags ? 0 : -ENOENT;
 }
 
 int sleep_hooks_install(void)
 {
-    int error = find_sleep_hook() ?: platform_driver_register(&pm_driver);
+    int error = find_symbols() ?: platform_driver_register(&pm_driver);
 
     if (error)
         return error;

@@ -18,7 +18,7 @@ PROPERTIES = {
     "tresor-module": "interrupts",
     "hypercrypt-cipher": "stores branches addresses registers",
     "hypnoguard-ciphers": "stores branches addresses registers",
-    "hypnoguard-loader": "wipe extend resume",
+    "hypnoguard-loader": "shield wipe extend resume",
     "hypnoguard-unlock": "counter unwrap deletion resume extend",
     "hypnoguard-header": "confined authentic tags",
 }
@@ -66,6 +66,7 @@ def test_the_breach_of_a_late_counter_is_at_the_check_and_shows_the_way_there(ev
 def test_a_mutant_refutes_its_own_property_and_no_other():
     result = coldbench.prove(mutant="no-flush")
     assert {proved.name: proved.verdict for proved in result.proofs} == {
+        "hypnoguard-loader/shield": "proved",
         "hypnoguard-loader/wipe": "refuted",
         "hypnoguard-loader/extend": "proved",
         "hypnoguard-loader/resume": "proved",

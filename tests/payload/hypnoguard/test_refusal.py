@@ -70,6 +70,9 @@ def test_only_a_sleep_that_can_be_protected_and_woken_goes_ahead(rig):
     with rig.boot() as victim:
         guest = victim.guest
         assert_refuses(rig, victim, "only suspend-to-RAM", "echo freeze > /sys/power/state")
+        guest.run("echo 1 > /proc/sys/kernel/acpi_video_flags")
+        assert_refuses(rig, victim, "unsealed video BIOS")
+        guest.run("echo 0 > /proc/sys/kernel/acpi_video_flags")
         assert guest.run("rmmod hypnoguard", check=False).status
 
         # Behind the armed module's back, one measured byte changes.

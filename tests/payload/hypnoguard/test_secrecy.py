@@ -7,6 +7,8 @@ import pytest
 from coldbench.attacks import dma
 from coldbench.attacks.dma import Dma, DmaSettings
 from coldbench.defences.base import WIPED
+from coldbench.defences.hypnoguard import build
+from coldbench.defences.hypnoguard.header import Sealed
 from coldbench.defences.hypnoguard.settings import Moment
 from coldbench.runner.boot import perform
 from coldbench.secrets import STANDARD
@@ -52,12 +54,21 @@ def test_video_memory_is_wiped_for_sleep(at_prompt):
     assert not any(at_prompt.video_asleep)
 
 
+def test_the_code_at_linuxs_waking_vector_is_sealed(at_prompt):
+    sealed = Sealed.read(at_prompt.machine.read, build.payload().symbols["hg_header"].address)
+    assert any(0 <= sealed.header.waking_vector - c.address < c.size for c in sealed.chunks)
+
+
+def leftovers(victim):
+    return [r for r in victim.wiped() if any(victim.machine.read(r.address, r.size))]
+
+
 def test_nothing_leaks_at_the_prompt_or_after_a_wrong_password(rig, at_prompt):
     assert "Password:" in at_prompt.machine.screen_text()
-    assert rig.leaks(at_prompt) == set()
+    assert rig.leaks(at_prompt) == set() and leftovers(at_prompt) == []
     assert not at_prompt.guess(at_prompt.plant.password + "x")
     assert "Tries left: 9" in at_prompt.machine.screen_text()
-    assert rig.leaks(at_prompt) == set()
+    assert rig.leaks(at_prompt) == set() and leftovers(at_prompt) == []
 
 
 def test_one_boot_is_judged_at_every_moment_of_a_wake(rig):
@@ -67,6 +78,9 @@ def test_one_boot_is_judged_at_every_moment_of_a_wake(rig):
     assert [(s.name, s.look) for s in run.secrets if s.verdict == "leaked"] == [
         ("password", "typing")
     ]
+    for look in get_args(Moment):
+        check = run.check(WIPED, look=look)
+        assert (check.held, check.control_held) == (True, False), look
 
 
 def type_and_raid(rig, victim):

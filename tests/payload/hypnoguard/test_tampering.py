@@ -13,6 +13,7 @@ pytestmark = pytest.mark.guest
         (tamper.FLIPPED_LEAVES_NOTHING, "Memory was changed during sleep"),
         (tamper.changed(tamper.LOADER), "The TPM holds no key for this launch"),
         (tamper.changed(tamper.BODY), "The payload has been changed"),
+        (tamper.changed(tamper.ACPI_CODE), "ACPI tables were changed"),
         (tamper.REPLAYED, "comes from an earlier sleep"),
     ],
 )
@@ -24,12 +25,19 @@ def test_tampering_stops_the_wake_for_the_right_reason(rig, check, message):
         assert "hypnoguard: unsealed" not in victim.machine.console.text.rpartition(" sealed ")[2]
 
 
+def test_without_their_digest_changed_acpi_tables_resume(rig):
+    with rig.boot("tamper", cpus=1, mutant="unchecked-acpi") as victim:
+        victim.sleep()
+        assert not rig.plan("tamper").attack.check(tamper.changed(tamper.ACPI_CODE), victim)
+        assert "hypnoguard: unsealed" in victim.machine.console.text.rpartition(" sealed ")[2]
+
+
 @pytest.mark.long
 def test_every_kind_of_tampering_is_stopped_and_its_mutant_is_not(rig):
     run = rig.run("tamper")
     assert run.status == "expected", run.reasons
     attacked = [check for check in run.checks if check.control]
-    assert len(attacked) == 9
+    assert len(attacked) == 10
     assert all(check.held and check.control_held is False for check in attacked)
 
 

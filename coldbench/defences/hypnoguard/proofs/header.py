@@ -28,8 +28,8 @@ PROPERTIES = (
     ),
     Property(
         AUTHENTIC,
-        "Only ranges that the MAC of this sleep's header covers are written.",
-        ("no-header-mac", "no-sleep-count", "unchecked-table", "unhashed-chunk"),
+        "Only ranges that this sleep's MAC covers are written, and only under its ACPI tables.",
+        ("no-header-mac", "no-sleep-count", "unchecked-table", "unhashed-chunk", "unchecked-acpi"),
     ),
     Property(
         TAGS,
@@ -105,8 +105,9 @@ class _Header(Explorer[_Notes]):
             binary.number(self._cipher + self._types["cipher"]["unseal"].start)
         ]
         cores = ("apic_stop_others", "apic_start_others", "real_mode_install_entry")
+        reports = ("hg_report", "console_write")
         self.hook(
-            dict.fromkeys((*cores, "pci_state_restore", "hg_report", "br_hmac_init"), does_nothing)
+            dict.fromkeys((*cores, *reports, "pci_state_restore", "br_hmac_init"), does_nothing)
             | {
                 "br_hmac_key_init": self._start_mac,
                 "br_hmac_update": self._sign,
@@ -128,6 +129,8 @@ class _Header(Explorer[_Notes]):
         """Names the fields of header and table, and bounds the counts."""
         path = self.start(_Notes())
         path.store(self._scratch.start, 0, self._scratch.size)
+        path.forget(self.binary.address("acpi_digest"), _DIGEST)
+        self._acpi_found = path.bytes_at(self.binary.address("acpi_digest"), _DIGEST)
 
         def fields(address: int, struct: str, *names: str) -> tuple[Term, ...]:
             spans = (self._types[struct][name] for name in names)
@@ -137,7 +140,7 @@ class _Header(Explorer[_Notes]):
             span = self._types[struct][name]
             return range(address + span.start, address + span.end, step)
 
-        names = ("chunk_count", "block_count", "sleep_count", "table_digest", "mac")
+        names = ("chunk_count", "block_count", "sleep_count", "acpi_digest", "table_digest", "mac")
         self._fields = dict(zip(names, fields(self._header, "hg_header", *names), strict=True))
         chunks, blocks = (self._fields[name].zero_extend(32) for name in names[:2])
         block_places = array(self._header, "hg_header", "blocks", 8)
@@ -226,6 +229,7 @@ class _Header(Explorer[_Notes]):
         for condition, breach in (
             (covered and notes.mac == fields["mac"], "the header's MAC may be wrong"),
             (fields["sleep_count"] == self._sleep_count, "the header may be another sleep's"),
+            (fields["acpi_digest"] == self._acpi_found, "ACPI's tables may have been changed"),
             (
                 notes.digest is not None and notes.digest == fields["table_digest"],
                 "the table's digest may be wrong",

@@ -10,20 +10,19 @@ from coldbench.analysis.prove.findings import Findings
 from coldbench.analysis.prove.semantics import Term
 from coldbench.analysis.prove.spec import Property
 from coldbench.analysis.prove.state import HALTED
-from coldbench.analysis.prove.symbolic import (
-    Explorer,
-    Path,
-    compares,
-    does_nothing,
-    succeeds_or_fails,
-)
+from coldbench.analysis.prove.symbolic import Explorer, Path, compares, does_nothing
 
-WIPE, EXTEND, RESUME = "wipe", "extend", "resume"
+SHIELD, WIPE, EXTEND, RESUME = "shield", "wipe", "extend", "resume"
 
 BOUNDS = (
     "Every path from the launch, and from an exception; the body may leave anything in scratch."
 )
 PROPERTIES = (
+    Property(
+        SHIELD,
+        "The guard is lifted, and the body checked and run, only once the IOMMU has confirmed.",
+        ("no-shield", "open-bridges", "ignored-shield"),
+    ),
     Property(
         WIPE,
         "Scratch is zero, and the caches flushed, before the shield falls or the machine halts.",
@@ -51,6 +50,8 @@ class _Notes:
     secrets_in_ram: bool
     vector: Term = None
     """What the body returned."""
+    bridges_closed: bool = False
+    shielded: bool = False
     extended: bool = False
     tpm_answers: bool = True
 
@@ -62,7 +63,7 @@ _Path = Path[_Notes]
 class Loader:
     entry: str
     case: str
-    rules: tuple[str, ...] = (WIPE, EXTEND, RESUME)
+    rules: tuple[str, ...] = (SHIELD, WIPE, EXTEND, RESUME)
 
     def run(self, binary: Binary, findings: Findings) -> None:
         _Loader(binary, findings).explore(self.entry)
@@ -88,7 +89,9 @@ class _Loader(Explorer[_Notes]):
             | {
                 "br_sha256_out": self._hash,
                 "memcmp": compares,
-                "iommu_shield": succeeds_or_fails,
+                "pci_stop_masters": self._close_bridges,
+                "iommu_shield": self._shield,
+                "guard_lift": self._lift,
                 "iommu_release": self._release,
                 "tpm_port_open": self._open_tpm,
                 "tpm_port_exchange": self._exchange,
@@ -116,12 +119,32 @@ class _Loader(Explorer[_Notes]):
         shut = notes.vector is not None or notes.extended or not notes.tpm_answers
         self.require(path, EXTEND, shut, "PCR 17 still holds the launch's value")
 
+    def _require_shielded(self, path: _Path) -> None:
+        self.require(path, SHIELD, path.notes.shielded, "a device may still reach memory")
+
+    def _close_bridges(self, path: _Path) -> Iterable[_Path]:
+        path.notes.bridges_closed = True
+        return does_nothing(path)
+
+    def _shield(self, path: _Path) -> Iterable[_Path]:
+        closed = path.notes.bridges_closed
+        self.require(path, SHIELD, closed, "a card may change the IOMMU's commands")
+        confirmed, failed = path.either()
+        confirmed.notes.shielded, failed.notes.shielded = True, False
+        return confirmed, failed
+
+    def _lift(self, path: _Path) -> Iterable[_Path]:
+        self._require_shielded(path)
+        return does_nothing(path)
+
     def _hash(self, path: _Path) -> Iterable[_Path]:
+        self._require_shielded(path)
         path.forget(path.integer(1), _HASH_SIZE)
         return does_nothing(path)
 
     def _release(self, path: _Path) -> Iterable[_Path]:
         self._require_wiped(path)
+        path.notes.shielded = False
         return does_nothing(path)
 
     def _open_tpm(self, path: _Path) -> Iterable[_Path]:
@@ -137,6 +160,7 @@ class _Loader(Explorer[_Notes]):
         return does_nothing(path)
 
     def _body(self, path: _Path) -> Iterator[_Path]:
+        self._require_shielded(path)
         path.forget(self._scratch.start, self._scratch.size)
         path.notes.secrets_in_ram, path.notes.vector = True, claripy.BVS("vector", 32)
         yield path.returning(path.notes.vector, 4, "the body returns")

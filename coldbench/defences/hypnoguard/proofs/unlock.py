@@ -126,7 +126,7 @@ class _Unlock(Explorer[_Notes]):
         self._deleted = self._place_of(_DELETED)
         idle = ("ps2_start", "usb_keyboard_stop", "tpm_close_session", "hg_toggle_mask")
         self.hook(
-            dict.fromkeys(idle, does_nothing)
+            dict.fromkeys((*idle, "hg_digest_acpi"), does_nothing)
             | dict.fromkeys(("tpm_open_session", "tpm_policy_pcr", "tpm_policy_or"), self._command)
             | {
                 "tpm_policy_pcr_digest": self._digest,
