@@ -259,8 +259,8 @@ def test_switching_off_wipes_the_window(boot):
 
 def test_each_boot_has_a_new_key_from_the_tpm_that_never_crosses_its_bus_in_the_clear(boot):
     keys = set()
-    for mutant in (None, None, "plain-session"):
-        puppet = boot(mutant)
+    for mutant, interface in ((None, "tis"), (None, "crb"), ("plain-session", "tis")):
+        puppet = boot(mutant, {"tpm_interface": interface})
         keys.add(key := puppet.hypervisor.key())
         assert (key in puppet.machine.tpm_tap.transcript()) == bool(mutant)
     assert len(keys) == 3
