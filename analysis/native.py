@@ -1,4 +1,4 @@
-"""The package's C library (scanner/ and recovery/), which is built when the package is."""
+"""The package's C library (scanner/, recovery/ and a part of `watch`), built with the package."""
 
 import ctypes
 from collections.abc import Callable

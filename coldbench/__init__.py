@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from coldbench.forensics.trace import trace as trace
     from coldbench.forensics.unlock import unlock as unlock
     from coldbench.forensics.unlock import unlock_run as unlock_run
+    from coldbench.forensics.watch.run import watch as watch
     from coldbench.proofs.routine import prove_routine as prove_routine
     from coldbench.proofs.shipped import prove as prove
     from coldbench.records.run import Run as Run
@@ -70,6 +71,7 @@ _HOMES = {
     "unlock": "forensics.unlock",
     "unlock_run": "forensics.unlock",
     "verify_deletion": "defences.hypnoguard.deletion",
+    "watch": "forensics.watch.run",
 }
 
 

@@ -1,4 +1,4 @@
-"""Fixtures for testing a defence; the assertions are in `coldbench.testing`.
+"""Fixtures for testing a defence or a program; the assertions are in `coldbench.testing`.
 
 pytest imports this in every project where coldbench is installed, so the rest of coldbench is
 imported only by a fixture that is used.
@@ -8,20 +8,25 @@ from __future__ import annotations
 
 import os
 import shutil
-from collections.abc import Callable, Iterator
+import traceback
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import pytest
 
 if TYPE_CHECKING:
+    from coldbench.forensics.watch.handover import Given
+    from coldbench.forensics.watch.result import Watch
     from coldbench.records.run import Run
     from coldbench.runner.plan import Plan
     from coldbench.systems.victim import Victim
 
 _SALT = os.urandom(16)
 """Keeps a folder's name from being the hash of a secret that was supplied."""
+
+Result = TypeVar("Result")
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -94,3 +99,59 @@ def coldbench_victim(
             return machines.enter_context(plan.start(directory))
 
         yield boot
+
+
+def _or_fail(work: Callable[[], Result]) -> Result:
+    """Fail with the message alone. A traceback would show arguments and locals, and so secrets."""
+    from coldbench.errors import ColdbenchError
+
+    try:
+        return work()
+    except (AssertionError, ColdbenchError) as error:
+        message = str(error)
+    except Exception as error:
+        message = "".join(traceback.format_exception(error))
+    pytest.fail(message, pytrace=False)
+
+
+@pytest.fixture(scope="session")
+def coldbench_watch() -> Callable[..., Watch]:
+    """coldbench_watch(command, secrets=(), ...), with the arguments of `coldbench.watch`.
+
+    Fails the test unless the program wipes every secret, and gives the result.
+    """
+    from coldbench.forensics.watch.run import watch
+    from coldbench.testing import assert_wiped
+
+    def check(*arguments: Any, **options: Any) -> Watch:
+        return _or_fail(lambda: assert_wiped(watch(*arguments, **options)))
+
+    return check
+
+
+@pytest.fixture(scope="session")
+def coldbench_scan() -> Callable[..., None]:
+    """coldbench_scan(image, secrets, control=IMAGE, ...), with the options of `coldbench.scan`.
+
+    Fails the test unless each secret is in `control` and not in `image`.
+    `control=None` does without a control.
+    """
+    from coldbench.analysis.scan import scan
+    from coldbench.forensics.watch.handover import read_given
+    from coldbench.testing import assert_absent
+
+    def check(
+        image: str | Path,
+        secrets: Sequence[Given],
+        *,
+        control: str | Path | None,
+        **options: Any,
+    ) -> None:
+        def work() -> None:
+            sought = [secret for each in read_given(secrets) for secret in each.secrets]
+            before = None if control is None else scan(control, sought, **options)
+            assert_absent(scan(image, sought, **options), control=before)
+
+        _or_fail(work)
+
+    return check

@@ -1,7 +1,13 @@
-"""Assertions about a run, for pytest or any other test runner. A failure says where and why."""
+"""Assertions about a run, a watch or a scan, for any test runner. A failure says where and why."""
 
+from collections.abc import Iterator
+
+from coldbench.analysis.findings import ScanResult, SecretFinding
 from coldbench.config.validation import unknown
+from coldbench.forensics.watch import text
+from coldbench.forensics.watch.result import Watch
 from coldbench.records.run import Run, SecretResult
+from coldbench.show import printable
 
 _PLACES_SHOWN = 8
 
@@ -28,6 +34,40 @@ def assert_claims_hold(run: Run) -> None:
     __tracebackhide__ = True
     surprises = [describe(each) for each in run.secrets if each.surprises]
     _fail_on(run, [*run.reasons, *surprises])
+
+
+def assert_wiped(watch: Watch) -> Watch:
+    """Every secret was seen in the program, and is gone. Returns `watch`."""
+    __tracebackhide__ = True
+    if watch.status != "wiped":
+        raise AssertionError(text.describe(watch))
+    return watch
+
+
+def assert_absent(scan: ScanResult, *, control: ScanResult | None) -> None:
+    """The scan is complete and found none of its secrets, while `control` found them all."""
+    __tracebackhide__ = True
+    faults = [line for found in scan.secrets if found.leaked for line in _found(found)]
+    if not scan.secrets:
+        faults.append("PROBLEM: the scan was given no secret")
+    if scan.incomplete:
+        faults.append(f"PROBLEM: a part of the image was not searched: {scan.incomplete}")
+    if control:
+        seen = {found.hex for found in control.secrets if found.leaked}
+        unseen = (found.name for found in scan.secrets if found.hex not in seen)
+        faults += [f"UNPROVEN: secret {name} is not in the control either" for name in unseen]
+    if faults:
+        summary = f"SUMMARY: {scan.bytes_scanned:,} bytes searched ({scan.image_format})"
+        raise AssertionError(printable("\n".join([*faults, summary])))
+
+
+def _found(secret: SecretFinding) -> Iterator[str]:
+    yield f"LEFT: secret {secret.name} is in the image"
+    for copy in secret.copies[:_PLACES_SHOWN]:
+        errors = f", with {copy.bit_errors} bits wrong" * bool(copy.bit_errors)
+        yield f"  {copy.length} bytes at {copy.address:#x} ({copy.form}){errors}"
+    if hidden := secret.copies[_PLACES_SHOWN:]:
+        yield f"  and {len(hidden)} more"
 
 
 def describe(secret: SecretResult) -> str:

@@ -21,7 +21,8 @@ LAYERS = [
     {"bench"},
     {"reports", "defences.bench"},
     {"defences.paper"},
-    {"cli", "plugins", "pytest_plugin", "testing"},
+    {"testing"},
+    {"cli", "plugins", "pytest_plugin"},
 ]
 """From the lowest. A part may import only itself and the layers below its own."""
 MAY_INCLUDE = {

@@ -1,12 +1,12 @@
-"""The command line. Each command is the function `command` in the module of its name."""
+"""The command line. Each command is in the module of its name, as the function `command`.
 
-import importlib
+`watch` alone parses its own words, to start faster.
+"""
+
 import logging
 import signal
 import sys
 import time
-
-import typer
 
 from coldbench import progress
 from coldbench.errors import BrokenError, ColdbenchError
@@ -19,6 +19,7 @@ COMMANDS = {
     "run": "Attack a defence beside its controls.",
     "matrix": "Run every pair that makes sense, or a sweep.",
     "replay": "Run a recorded scenario again, and compare.",
+    "watch": "Check that a program of yours wipes its secrets.",
     "scan": "Find keys and known secrets in a memory image.",
     "descramble": "Undo DDR3-style scrambling of an image.",
     "unlock": "Open an encrypted volume with keys found in memory.",
@@ -51,44 +52,21 @@ def _show_progress() -> None:
     progress.log.setLevel(logging.INFO)
 
 
-def _top(
-    version: bool = typer.Option(False, "--version", help="Show the version and exit."),
-) -> None:
-    """Does this defence keep secrets out of RAM, and what does it cost?
-
-    Exit status: 0 as expected; 1 a claim did not hold; 2 bad usage or input; 3 invalid or broken.
-    """
-    if version:
-        from importlib.metadata import version as version_of
-
-        print(version_of("coldbench"))
-        raise typer.Exit
-
-
-def _application(chosen: str | None) -> typer.Typer:
-    app = typer.Typer(
-        add_completion=False,
-        no_args_is_help=True,
-        pretty_exceptions_enable=False,
-        rich_markup_mode=None,
-    )
-    app.callback(invoke_without_command=True)(_top)
-    for name, summary in COMMANDS.items():
-        if name == chosen:
-            module = importlib.import_module(f"{__name__}.{name.replace('-', '_')}")
-            app.command(name, short_help=summary)(module.command)
-        else:
-            app.command(name, short_help=summary)(lambda: None)
-    return app
-
-
 def main() -> None:
     """Run the command in sys.argv, and turn our errors into a message and an exit status."""
     _show_progress()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     chosen = next((word for word in sys.argv[1:] if not word.startswith("-")), None)
     try:
-        _application(chosen)(prog_name="coldbench")
+        if chosen == "watch":
+            from coldbench.cli import watch
+
+            sys.exit(watch.main(sys.argv[sys.argv.index(chosen) + 1 :]))
+        from coldbench.cli.application import application
+
+        application(COMMANDS, chosen)(prog_name="coldbench")
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
     except (ColdbenchError, OSError) as error:
         print(f"coldbench: {error}", file=sys.stderr)
         sys.exit(getattr(error, "exit_status", BrokenError.exit_status))

@@ -1,0 +1,195 @@
+"""`watch`: run a program, and say whether it wiped its secrets."""
+
+import os
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from coldbench import progress
+from coldbench.analysis.images.stream import Piece
+from coldbench.analysis.scan import Searcher
+from coldbench.errors import InputError
+from coldbench.forensics.watch import moments
+from coldbench.forensics.watch.handover import (
+    PLACEHOLDER,
+    Given,
+    draw_secret,
+    read_given,
+    secret_file,
+)
+from coldbench.forensics.watch.launch import Launch
+from coldbench.forensics.watch.moments import EXIT, MAX_SECONDS, Moment
+from coldbench.forensics.watch.result import Caller, Watch, WatchedSecret
+from coldbench.forensics.watch.search import Found, Site
+from coldbench.forensics.watch.session import Plan, Session
+
+MAX_REPEAT = 10_000
+TIMEOUT = 60.0
+
+_WRITER_RUNS = 3
+
+
+def watch(
+    command: Sequence[str | os.PathLike[str]],
+    secrets: Sequence[Given] = (),
+    *,
+    draw: str | None = None,
+    stdin: bool = False,
+    at: str | Sequence[str] = (),
+    seen_at: str | Sequence[str] = (),
+    once: bool = False,
+    repeat: int = 1,
+    timeout: float = TIMEOUT,
+    writers: bool = True,
+    show_output: bool = False,
+    cwd: str | os.PathLike[str] | None = None,
+    env: Mapping[str, str] | None = None,
+) -> Watch:
+    """Start `command`, and search it for `secrets` at its exit, or else `at` the moments given.
+
+    A secret is bytes, a `Secret`, or the `Path` of a file as for `read_secrets`.
+    With no `secrets`, or with `draw` (`bytes` or `password`, and perhaps `:SIZE`), a random one is
+    put first. `{secret}` in the command becomes the path of a file that holds the first secret, and
+    `stdin` feeds it to the program. A drawn secret goes by standard input if it has no other way.
+
+    A secret is wiped only if it was seen first: when a read delivered it, or else at `seen_at`.
+    `once` ends the program when each moment has come. If a copy is left and `writers` is set, the
+    program runs up to three more times, to find the code that wrote it.
+    """
+    if isinstance(command, str | os.PathLike) or not command:
+        raise InputError("give the command as a list of words, with the program first")
+    if not 1 <= repeat <= MAX_REPEAT:
+        raise InputError(f"repeat must be from 1 to {MAX_REPEAT}, not {repeat}")
+    if not 0 < timeout <= MAX_SECONDS:
+        raise InputError(f"the timeout must be above 0 and at most {MAX_SECONDS} seconds")
+    looks, controls = _moments(at) or [EXIT], _moments(seen_at)
+    if EXIT in controls or set(controls) & set(looks):
+        raise InputError(
+            "a secret must be seen before it is judged: --seen-at needs an earlier moment"
+        )
+    words = [os.fspath(word) for word in command]
+    if any("\0" in word for word in words):
+        raise InputError("a word of the command has a NUL byte in it")
+    by_file = any(PLACEHOLDER in word for word in words)
+    drawn = [] if secrets and not draw else [draw_secret(draw or "bytes")]
+    handed = [*drawn, *read_given(secrets)]
+    sought = [secret for each in handed for secret in each.secrets]
+    searcher = Searcher(sought)
+    texts = os.fsencode("\n".join(map(str, (*looks, *controls))))
+    if any(finding.leaked for finding in searcher.search([Piece.of(0, texts)])):
+        raise InputError("a moment spells out a secret, and the report would repeat it")
+    with ExitStack() as files:
+        if by_file:
+            path = files.enter_context(secret_file(handed[0].content))
+            words = [word.replace(PLACEHOLDER, path) for word in words]
+        launch = Launch(
+            command=words,
+            folder=Path(cwd or ".").absolute(),
+            environment=os.environ if env is None else env,
+            stdin=handed[0].as_input if stdin or (drawn and not by_file) else None,
+            terminal=any(moment.kind == "output" for moment in (*looks, *controls)),
+            show_output=show_output,
+        )
+        plan = Plan(launch, sought, searcher, looks, controls, once, timeout)
+        result = _judge(plan, repeat, writers)
+    return replace(result, output=None) if secrets or show_output else result
+
+
+def _moments(texts: str | Sequence[str]) -> list[Moment]:
+    return list(dict.fromkeys(map(moments.parse, [texts] if isinstance(texts, str) else texts)))
+
+
+def _judge(plan: Plan, repeat: int, find_writers: bool) -> Watch:
+    indices = range(len(plan.secrets))
+    left: list[list[Found]] = [[] for _ in indices]
+    runs_left, unproven = [0 for _ in indices], set()
+    problems: dict[str, None] = {}
+    looks = searched = 0
+    look_seconds, start, input_at = 0.0, time.monotonic(), _input_position()
+    for run in range(repeat):
+        # The first run has the same addresses as those that find the writers. The others vary.
+        _rewind(input_at)
+        session = Session(plan, fixed_addresses=not run).run()
+        evidence = session.evidence
+        problems |= evidence.problems
+        for index in indices:
+            found = evidence.left(index)
+            gaps = [] if found else list(evidence.gaps(index, plan.seen_at))
+            left[index], runs_left[index] = left[index] or found, runs_left[index] + bool(found)
+            problems |= dict.fromkeys(gaps)
+            unproven |= {index} if gaps or evidence.problems else set()
+        looks, searched = looks + session.looks, searched + session.search.size
+        look_seconds += session.look_seconds
+        if problems:
+            break
+    weak = "is short or predictable, so only a whole copy of it is found"
+    notes = [*session.notes, *(f"secret {each.name} {weak}" for each in plan.secrets if each.weak)]
+    sites = list(dict.fromkeys(found.site for each in left for found in each))
+    chains: dict[Site, tuple[Caller, ...]] = {}
+    if sites and find_writers:
+        seconds = (time.monotonic() - start) / (run + 1)
+        chains = _writers(
+            replace(plan, timeout=min(plan.timeout, 30 + 20 * seconds)), sites, input_at
+        )
+        if len(chains) < len(sites):
+            notes.append(
+                "a copy with no writer was not caught being written when the program ran again"
+            )
+    secrets = tuple(
+        WatchedSecret(
+            name=secret.name,
+            size=len(secret.value),
+            verdict="left" if left[index] else "unproven" if index in unproven else "wiped",
+            seen=evidence.seen.get(index),
+            runs_left=runs_left[index],
+            copies=tuple(replace(f.copy, writer=chains.get(f.site, ())) for f in left[index]),
+        )
+        for index, secret in enumerate(plan.secrets)
+    )
+    return Watch(
+        status="left" if sites else "invalid" if problems else "wiped",
+        secrets=secrets,
+        problems=tuple(problems),
+        notes=tuple(notes),
+        moments=tuple(map(str, plan.at)),
+        ended=session.ended,
+        output=session.output.decode(errors="replace"),
+        runs=run + 1,
+        looks=looks,
+        bytes_searched=searched,
+        look_seconds=look_seconds,
+    )
+
+
+def _writers(plan: Plan, sites: list[Site], input_at: int | None) -> dict[Site, tuple[Caller, ...]]:
+    from coldbench.forensics.watch.code import Code
+    from coldbench.forensics.watch.writers import WATCHPOINTS, Writers
+
+    in_memory = [site for site in sites if not site.in_register][: _WRITER_RUNS * WATCHPOINTS]
+    batches = [in_memory[at : at + WATCHPOINTS] for at in range(0, len(in_memory), WATCHPOINTS)]
+    batches = batches or [[]]
+    batches[0] += [site for site in sites if site.in_register]
+    plan = replace(plan, launch=replace(plan.launch, show_output=False))
+    code = Code()
+    chains: dict[Site, tuple[Caller, ...]] = {}
+    for batch in batches:
+        progress.stage("a copy is left; running the program again to see what writes it")
+        _rewind(input_at)
+        evidence = Session(plan, writers=(writers := Writers(batch))).run().evidence
+        left = [found for index in range(len(plan.secrets)) for found in evidence.left(index)]
+        chains |= {site: code.callers(write) for site, write in writers.results(left).items()}
+    return chains
+
+
+def _input_position() -> int | None:
+    """If our standard input is a file, each run must find it where the first did."""
+    with suppress(OSError):
+        return os.lseek(0, 0, os.SEEK_CUR)
+    return None
+
+
+def _rewind(position: int | None) -> None:
+    if position is not None:
+        os.lseek(0, position, os.SEEK_SET)
