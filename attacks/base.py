@@ -34,6 +34,8 @@ class Ability(Flag):
     """Rewrite the defence's code, and let it run, before the capture."""
     READ_DECRYPTED = auto()
     """Have the memory controller decrypt what it reads."""
+    DROP_CACHES = auto()
+    """Cut the power while the caches hold stores that DRAM has not seen."""
 
 
 _ATTACKERS = {
@@ -48,6 +50,7 @@ _DEEDS = {
     Ability.TYPE: "types and cuts the power",
     Ability.PATCH_CODE: "patches the defence's code",
     Ability.READ_DECRYPTED: "has the memory controller decrypt it",
+    Ability.DROP_CACHES: "cuts the power before the caches write back",
 }
 
 
@@ -103,6 +106,9 @@ class Target(Protocol):
 
     def exposure(self) -> Exposure:
         """Return what is public about the defence."""
+
+    def wiped(self) -> list[Region]:
+        """Return the regions that must read as zeros now."""
 
     def sleep(self) -> None:
         """The owner puts the running machine to sleep."""

@@ -20,6 +20,7 @@ def command(
     defence: Defence,
     secret: Annotated[str, Option(metavar="NAME", help="The secret to follow.")],
     state: Annotated[str | None, Option(help="Trace until the guest is awake or asleep.")] = None,
+    look: Annotated[str | None, Option(help="Trace until this look. Default: the last.")] = None,
     memory: Memory = "512M",
     cpus: Cpus = 2,
     seed: Annotated[int | None, Option(help="Fixes the secrets. Default: random.")] = None,
@@ -32,15 +33,23 @@ def command(
 ) -> None:
     """Name the code that puts a secret in RAM, and say when each copy was overwritten.
 
-    Exits with 1 if a copy remains.
+    Exits with 1 if a copy is in RAM at any time during the look.
     """
     chosen = settings.parse(pairs or ())
     result = trace(
-        defence, secret, state=state, memory=memory, cpus=cpus, seed=seed, settings=chosen, out=out
+        defence,
+        secret,
+        state=state,
+        look=look,
+        memory=memory,
+        cpus=cpus,
+        seed=seed,
+        settings=chosen,
+        out=out,
     )
     text = show.printable("\n".join(_describe(result, depth)))
     print(show.as_json(result) if as_json else text)
-    raise typer.Exit(1 if result.remaining else 0)
+    raise typer.Exit(1 if result.leaks else 0)
 
 
 def _describe(result: Trace, depth: int) -> Iterator[str]:
@@ -51,11 +60,14 @@ def _describe(result: Trace, depth: int) -> Iterator[str]:
     for copy in sorted(result.copies, key=lambda copy: copy.remains):
         chains = tuple(store.chain[:depth] for store in copy.stores)
         wiper = copy.overwritten and copy.overwritten.chain[:1]
-        alike.setdefault(copy if copy.remains else (chains, wiper), []).append(copy)
+        alike.setdefault(copy if copy.remains else (chains, wiper, copy.flushed), []).append(copy)
     for copy, *others in alike.values():
-        fate = "REMAINS" if copy.remains else "gone"
+        fate = {True: "gone", False: "overwritten, but not flushed", None: "gone"}[copy.flushed]
+        fate = "REMAINS" if copy.remains else fate
         more = f", and {len(others)} more like it" if others else ""
         yield f"{copy.size} bytes at {copy.address:#x} ({copy.form}): {fate}{more}"
+        if copy.holder:
+            yield f"  held by {copy.holder}"
         for store in copy.stores:
             yield from _store("stored" if copy.watched else "last store there", store, depth)
         if not copy.stores:
@@ -66,6 +78,16 @@ def _describe(result: Trace, depth: int) -> Iterator[str]:
             yield "  overwritten by no CPU's store"
         yield ""
     yield from result.notes
+    for period, each in (
+        ("Since arming", result.in_run),
+        (f"At the look {result.look}", result.at_look),
+    ):
+        if each and each.end > each.start:
+            yield (
+                f"{period} ({each.end - each.start:.1f} s): {each.copies} copies, in RAM for "
+                f"{each.share:.2%} of the time, and for {each.longest:.6f} s at the longest."
+            )
+    yield "A device's writes, and unusual forms, are seen only by the search at the end."
     s = result.scenario
     yield (
         f"{result.secret} under {s.defence}, {s.state}, seed {s.seed}: {len(result.remaining)} of "

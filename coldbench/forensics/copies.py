@@ -6,9 +6,11 @@ from pathlib import Path
 
 from coldbench.analysis.findings import Match
 from coldbench.analysis.known.forms import Form
+from coldbench.analysis.volatility.owner import Owner
 from coldbench.emu.trace.binary import Frame
 from coldbench.emu.trace.symbols import Symbols
-from coldbench.emu.trace.tracer import Chain, Event
+from coldbench.emu.trace.tracer import Chain, Event, Tracer
+from coldbench.records.rates import joined
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,37 @@ class Copy:
     overwritten: Store | None = None
     watched: bool = True
     """If not, the copy was only found at the end, and `stores` has the last stores to its place."""
+    flushed: bool | None = None
+    """Once overwritten, whether that left the cache. If not, DRAM may still hold the copy."""
+    holder: Owner | None = None
+    """For a copy that remains, who has that memory."""
+
+
+@dataclass(frozen=True)
+class Exposed:
+    """For how much of a period, from `start` to `end`, some copy was in RAM. All is in seconds."""
+
+    start: float
+    end: float
+    share: float
+    longest: float
+    copies: int
+    """How many were there at any time in the period, however briefly."""
+
+
+def exposed(copies: Iterable[Copy], start: float, end: float) -> Exposed:
+    """A copy counts from `start` if its making was not seen, and to `end` if its end was not."""
+    spans = []
+    for copy in copies:
+        made = copy.stores[0].seconds if copy.stores else None
+        gone = copy.overwritten.seconds if copy.overwritten else None
+        span = max(made or start, start), min(gone or end, end)
+        if span[0] <= span[1]:
+            spans.append(span)
+    lengths = [until - since for since, until in joined(spans)]
+    share = sum(lengths) / (end - start) if end > start else float(bool(spans))
+    longest = round(max(lengths, default=0), 6)
+    return Exposed(round(start, 6), round(end, 6), round(share, 6), longest, len(spans))
 
 
 def _overlap(copy: Copy, match: Match) -> bool:
@@ -40,7 +73,11 @@ def _overlap(copy: Copy, match: Match) -> bool:
 
 
 def watched_copies(
-    events: Iterable[Event], forms: Sequence[tuple[Form, int]], ram: Path, symbols: Symbols
+    tracer: Tracer,
+    events: Iterable[Event],
+    forms: Sequence[tuple[Form, int]],
+    ram: Path,
+    symbols: Symbols,
 ) -> Iterator[Copy]:
     """Those that the tracer saw being made. Each form comes with its shortest match."""
     histories: dict[int, list[Event]] = {}
@@ -60,7 +97,10 @@ def watched_copies(
         form, shortest = forms[history[0].pattern]
         # A device can overwrite a copy unseen, so RAM has the last word.
         remains = not end and _holds(ram, start, size, form.data, shortest)
-        yield Copy(start, size, form.name, remains, tuple(stores.values()), overwritten)
+        flushed = tracer.flushed_since(end, start, size) if end else None
+        yield Copy(
+            start, size, form.name, remains, tuple(stores.values()), overwritten, flushed=flushed
+        )
 
 
 def _holds(ram: Path, address: int, size: int, pattern: bytes, shortest: int) -> bool:

@@ -22,14 +22,17 @@ from coldbench.emu.guest.root import programs, root_disk
 from coldbench.emu.machine import MachineConfig
 from coldbench.emu.trace.symbols import KERNEL_SPACE, Symbols
 from coldbench.emu.trace.tracer import Chain, Pattern, Tracer
-from coldbench.errors import BrokenError, InputError
-from coldbench.forensics.copies import Copy, unwatched_copies, watched_copies
+from coldbench.errors import BrokenError, ColdbenchError, InputError
+from coldbench.forensics.copies import Copy, Exposed, exposed, unwatched_copies, watched_copies
 from coldbench.forensics.encrypted import Tracked, track
+from coldbench.forensics.owners import owners
 from coldbench.records.folders import new_directory, write_whole
 from coldbench.runner import inputs
+from coldbench.runner.instants import work_through_a_look
 from coldbench.runner.plan import Plan, resolve
+from coldbench.runner.supplied import Censor
 from coldbench.scenario import Scenario
-from coldbench.secrets import STANDARD, Secret, standard_plant, standard_secrets
+from coldbench.secrets import STANDARD, Secret
 from coldbench.show import as_json
 
 FILE = "trace.json"
@@ -46,6 +49,16 @@ class Trace:
     directory: Path = field(default_factory=Path)
     encrypted: Tracked | None = None
     """On a machine with memory encryption."""
+    look: str | None = None
+    in_run: Exposed | None = None
+    """From when the defence was armed to the end of the look."""
+    at_look: Exposed | None = None
+    """While a run would attack: a stretch of time if the machine is awake, or else an instant."""
+
+    @property
+    def leaks(self) -> bool:
+        """Whether an attacker who picks the instant, during the look, finds a copy."""
+        return bool(self.remaining or (self.at_look and self.at_look.copies))
 
     @property
     def remaining(self) -> list[Copy]:
@@ -57,13 +70,14 @@ def trace(
     secret: str,
     *,
     state: str | None = None,
+    look: str | None = None,
     memory: str | int | None = None,
     cpus: int | None = None,
     seed: int | None = None,
     settings: Mapping[str, Value] | None = None,
     out: str | Path | None = None,
 ) -> Trace:
-    """Follow one secret from power-on to the moment at which a cold boot would strike."""
+    """Follow one secret from power-on to the end of a look, by default the last."""
     scenario = Scenario.given(
         defence=str(defence),
         attack="cold-boot",
@@ -79,10 +93,28 @@ def trace(
     names = {*STANDARD, *(claim.name for claim in plan.claims if isinstance(claim, Claim))}
     if secret not in names:
         raise InputError(unknown("secret", secret, sorted(names)))
+    look = look or list(plan.looks)[-1]
+    if look not in plan.looks:
+        raise InputError(unknown("look", look, plan.looks))
     directory = new_directory(out, f"trace-{secret}")
     given, plan = plan.scenario, resolve(inputs.copied(plan.scenario, directory))
+    try:
+        result = _trace(plan, secret, look, directory)
+    except BrokenError as error:
+        raise BrokenError(Censor(given).text(str(error)) if given.supplied else error) from None
+    finally:
+        if given.supplied:
+            Censor(given).folder(directory)
+    result = replace(result, scenario=given.model_copy(update={"supplied": {}}))
+    write_whole(directory / FILE, as_json(result) + "\n")
+    return result
 
-    expected = _foreseen(plan, secret, directory)
+
+def _trace(plan: Plan, secret: str, look: str, directory: Path) -> Trace:
+    progress.stage("booting once to learn the secret")
+    with plan.start(directory / "rehearsal") as victim:
+        victim.finish(look)
+        expected = [each for each in victim.secrets() if each.name == secret]
     parts = [part for each in expected for part in (*own_parts(each), *further_parts(each))]
     forms = [(form, _shortest(part, form)) for part in parts for form in forms_of(part)]
     patterns = [Pattern(form.data, shortest) for form, shortest in forms]
@@ -90,9 +122,16 @@ def trace(
         progress.stage("booting under the tracer")
         with replace(plan, attack=_Watching(tracer)).start(directory / "traced") as victim:
             assert isinstance(victim, LinuxVictim)
-            victim.finish()
-            tracer.stop()
-            ram = victim.machine.dump(Path(scratch))[0].path
+            armed = tracer.now()
+            victim.finish(look)
+            looked = tracer.now()
+            if awake := plan.looks[look] == "awake":
+                progress.stage("letting the owner work")
+                work_through_a_look(plan.owner, victim)
+            with victim.machine.paused():
+                tracer.stop()
+                end = tracer.now()
+                ram = victim.machine.dump(Path(scratch))[0].path
             actual = [each for each in victim.secrets() if each.name == secret]
             progress.stage("searching RAM")
             found = [match for each in scan(ram, actual, raw=True).secrets for match in each.copies]
@@ -104,13 +143,41 @@ def trace(
             tallies = list(tracer.tallies())
             chains += [tally.chain for tally in tallies]
             notes = list(_notes(tracer, expected, actual, found))
-            symbols = _symbols(victim, chains, notes)
-        copies = list(watched_copies(events, forms, ram, symbols))
-    copies += unwatched_copies(writers, copies, symbols)
-    encrypted = track(tallies, symbols) if victim.machine.config.sme else None
-    result = Trace(given, secret, tuple(copies), tuple(notes), directory, encrypted)
-    write_whole(directory / FILE, as_json(result) + "\n")
-    return result
+            symbols = _symbols(victim, chains, notes, Path(scratch))
+        copies = list(watched_copies(tracer, events, forms, ram, symbols))
+        copies += unwatched_copies(writers, copies, symbols)
+        copies = _with_holders(copies, ram, victim, notes)
+    looked = looked if awake else end
+    # What a device overwrote has no known end, so it counts only if it was made during the look.
+    timed = [c for c in copies if c.remains or c.overwritten or (c.stores[0].seconds or 0) > looked]
+    return Trace(
+        plan.scenario,
+        secret,
+        tuple(copies),
+        tuple(notes),
+        directory,
+        encrypted=track(tallies, symbols) if victim.machine.config.sme else None,
+        look=look,
+        in_run=exposed(copies, armed, end),
+        at_look=exposed(timed, looked, end),
+    )
+
+
+def _with_holders(
+    copies: list[Copy], ram: Path, victim: LinuxVictim, notes: list[str]
+) -> list[Copy]:
+    """Say who has the memory of each copy that remains."""
+    if not (addresses := [copy.address for copy in copies if copy.remains]):
+        return copies
+    progress.stage("finding who holds each copy")
+    try:
+        if victim.guest.image.spec.kernel:
+            raise InputError("that is known only for Debian's kernel")
+        holders = {each.owner.address: each.owner for each in owners(ram, addresses=addresses)}
+    except ColdbenchError as error:
+        notes.append(f"Who holds the copies is not shown: {str(error).replace(str(ram), 'RAM')}.")
+        return copies
+    return [replace(c, holder=holders[c.address]) if c.remains else c for c in copies]
 
 
 class _Watching(Attack):
@@ -120,16 +187,6 @@ class _Watching(Attack):
 
     def equip(self, config: MachineConfig) -> MachineConfig:
         return self._tracer.equip(config)
-
-
-def _foreseen(plan: Plan, name: str, directory: Path) -> list[Secret]:
-    """The secret's values as far as the seed fixes them. A defence must run to tell its own."""
-    if name in STANDARD:
-        return [s for s in standard_secrets(standard_plant(plan.scenario)) if s.name == name]
-    progress.stage("booting once to learn the secret")
-    with plan.start(directory / "rehearsal") as victim:
-        victim.finish()
-        return [s for s in victim.secrets() if s.name == name]
 
 
 def _shortest(secret: Secret, form: Form) -> int:
@@ -159,7 +216,9 @@ def _notes(
         yield f"The record filled up, and the last {tracer.lost_events} stores are not shown."
 
 
-def _symbols(victim: LinuxVictim, chains: Iterable[Chain], notes: list[str]) -> Symbols:
+def _symbols(
+    victim: LinuxVictim, chains: Iterable[Chain], notes: list[str], scratch: Path
+) -> Symbols:
     sites = {site for chain in chains for site in chain}
     try:
         kallsyms = _kallsyms(
@@ -169,7 +228,11 @@ def _symbols(victim: LinuxVictim, chains: Iterable[Chain], notes: list[str]) -> 
         notes.append(f"The kernel's functions have no names: {error}")
         kallsyms = ""
     spec = victim.guest.image.spec
-    files = [*victim.binaries(), *(f.content for f in spec.files if isinstance(f.content, Path))]
+    files = victim.binaries()
+    for number, file in enumerate(spec.files):
+        (scratch / str(number)).mkdir()
+        files.append(scratch / str(number) / file.parts[-1])
+        files[-1].write_bytes(file.read())
     for folder in (programs(), root_disk(spec.packages).packages.root):
         files += sorted(p for p in folder.rglob("*") if p.is_file() and not p.is_symlink())
     return Symbols(sites, kallsyms, files)

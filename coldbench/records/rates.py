@@ -1,7 +1,7 @@
-"""How often something happened, and how far that can be trusted."""
+"""How often and for how long something happened, and how far that can be trusted."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 CONFIDENCE = 0.95
 
@@ -22,6 +22,17 @@ def in_words(hits: int, trials: int, whole: str = "the time") -> str:
         f"under {most}" if not hits else f"over {least}" if hits == trials else f"{least} to {most}"
     )
     return f"{hits} of {trials}: {span} of {whole}"
+
+
+def joined(spans: Iterable[tuple[float, float]]) -> list[tuple[float, float]]:
+    """The stretches of time that these spans cover, in order."""
+    stretches: list[tuple[float, float]] = []
+    for start, end in sorted(spans):
+        if stretches and start <= stretches[-1][1]:
+            start, before = stretches.pop()
+            end = max(end, before)
+        stretches.append((start, end))
+    return stretches
 
 
 def _at_most(hits: int, trials: int, p: float) -> float:

@@ -1,7 +1,7 @@
 """One boot from start to end: plant, attack at each look, let the owner back in, search."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -13,7 +13,7 @@ from coldbench.defences.base import WIPED
 from coldbench.emu.memory import Region
 from coldbench.errors import ColdbenchError, InputError
 from coldbench.records.boot import BootResult, LookResult
-from coldbench.runner.instants import Sampled, sample
+from coldbench.runner.instants import Sampled, owners_work, sample
 from coldbench.runner.plan import Boot, Plan, resolve
 from coldbench.runner.search import search
 from coldbench.runner.verdict import RECOVERED
@@ -125,7 +125,7 @@ def _look(
         _learn(victim, stage, known)
         with stage("capturing"):
             secrets, count = [*known, *decoys(plan.scenario)], plan.owner.instants
-            work = _work(plan, victim)
+            work = owners_work(plan.owner, victim)
             seen.sampled = sample(
                 victim, plan.attack, secrets, count=count, work=work, strike=strike
             )
@@ -142,16 +142,6 @@ def _learn(victim: Victim, stage: _Stages, known: list[Secret]) -> None:
     """A driver may give a secret a new value, but the one that it gave earlier still counts."""
     with stage("learning the secrets"):
         known[:] = dict.fromkeys([*victim.secrets(), *known])
-
-
-def _work(plan: Plan, victim: Victim) -> Callable[[], None] | None:
-    match plan.owner.work:
-        case "idle":
-            return None
-        case "own":
-            return lambda: victim.take(*victim.own_work)
-        case kind:
-            return lambda: victim.work(heavy=kind == "heavy")
 
 
 def _set_aside(seen: _Seen, folder: Path) -> None:

@@ -20,6 +20,7 @@ from coldbench.emu.mirror import Mirror
 from coldbench.records.boot import Finding
 from coldbench.secrets import Secret
 from coldbench.systems.victim import Victim
+from coldbench.systems.work import OwnerSettings
 
 MEAN_GAP = 0.02
 """In seconds for which the machine runs. The gaps are exponential, so no rhythm can dodge them."""
@@ -114,6 +115,25 @@ class Sampled:
 
 def _strength(copies: Sequence[Match]) -> float:
     return max(copy.bits for copy in copies)
+
+
+def owners_work(owner: OwnerSettings, victim: Victim) -> Callable[[], None] | None:
+    """One round of what the owner does during a look, if anything."""
+    match owner.work:
+        case "idle":
+            return None
+        case "own":
+            return lambda: victim.take(*victim.own_work)
+        case kind:
+            return lambda: victim.work(heavy=kind == "heavy")
+
+
+def work_through_a_look(owner: OwnerSettings, victim: Victim) -> None:
+    """Let the machine run, and its owner work, for as long as `sample` does."""
+    with _working(owners_work(owner, victim), abandon=False) as has_worked:
+        time.sleep(owner.instants * MEAN_GAP)
+        while not has_worked():
+            time.sleep(MEAN_GAP)
 
 
 def sample(

@@ -12,6 +12,7 @@ from coldbench.errors import InputError
 from coldbench.host import cores
 from coldbench.records.boot import BootResult
 from coldbench.records.folders import new_directory, write_whole
+from coldbench.records.rates import joined
 from coldbench.records.run import FILE, BootRecord, Run
 from coldbench.runner import inputs, pool
 from coldbench.runner.plan import Boot, Plan, resolve
@@ -107,7 +108,7 @@ def conclude(
         notes.append(f"The protection is {obstacle}'s, not the defence's; the control has it off.")
     versions = harness_versions() | input_versions(plan.scenario)
     emulated = [*defended[0].emulated, *plan.new_stack().emulated(), *plan.attack.emulated()]
-    spans = sorted(boot.ran for boot in boots.values() if boot.ran)
+    spans = joined(boot.ran for boot in boots.values() if boot.ran)
     started = datetime.fromtimestamp(spans[0][0], UTC) if spans else datetime.now(UTC)
     result = Run(
         status=judgement.status,
@@ -125,7 +126,7 @@ def conclude(
         emulated=list(dict.fromkeys(emulated)),
         not_emulated=NOT_EMULATED,
         started=started.isoformat(timespec="seconds"),
-        seconds=round(_covered(spans), 1),
+        seconds=round(sum(end - start for start, end in spans), 1),
         boots=list(boots.values()),
     )
     try:
@@ -143,12 +144,3 @@ def _kept(boots: Iterable[BootRecord]) -> list[str]:
     """The images of each boot, its last look's first."""
     images = ((b, image) for b in boots for look in b.looks[::-1] for image in look.images)
     return [f"{boot.directory}/{image.file}" for boot, image in images if image.file]
-
-
-def _covered(spans: Iterable[tuple[float, float]]) -> float:
-    """For how long at least one of these sorted spans lasted."""
-    total = reached = 0.0
-    for start, end in spans:
-        total += max(0, end - max(start, reached))
-        reached = max(reached, end)
-    return total

@@ -46,10 +46,9 @@ class Victim(Target, ABC):
             else:
                 self.take(step)
 
-    def finish(self) -> None:
-        """Take all the steps that are left, to the last look."""
-        for _ in self.looks():
-            pass
+    def finish(self, until: str | None = None) -> None:
+        """Take the steps up to the look named `until`, or all that are left."""
+        next((look for look in self.looks() if look.name == until), None)
 
     def work(self, *, heavy: bool) -> None:
         """Do one round of the owner's work. The attack strikes meanwhile, from another thread."""
@@ -63,7 +62,6 @@ class Victim(Target, ABC):
         return [*self._planted, *coming]
 
     def wiped(self) -> list[Region]:
-        """Return the regions that must read as zeros now."""
         return []
 
     @abstractmethod

@@ -25,7 +25,6 @@ struct copy {
 static struct shared *shared;
 static const uint8_t *ram;
 static ptrdiff_t ram_size;
-static gint64 started_us;
 
 /* Nearly every store is dismissed by these two, without the lock. */
 static uint8_t filter[(1 << FILTER_BITS) / 8];
@@ -54,7 +53,6 @@ void copies_start(struct shared *memory, const uint8_t *guest_ram, size_t size,
     shared = memory;
     ram = guest_ram;
     ram_size = size;
-    started_us = g_get_monotonic_time();
     copies_on_page = g_new0(uint32_t, size >> PAGE_BITS);
     copies = g_array_new(false, false, sizeof(struct copy));
     windows = g_hash_table_new(g_int64_hash, g_int64_equal);
@@ -74,7 +72,7 @@ void copies_start(struct shared *memory, const uint8_t *guest_ram, size_t size,
 
 static void report(struct event event)
 {
-    event.nanoseconds = (g_get_monotonic_time() - started_us) * 1000;
+    event.nanoseconds = g_get_monotonic_time() * 1000;
     if (shared->event_count < MAX_EVENTS)
         shared->events[shared->event_count] = event;
     shared->event_count++;

@@ -11,13 +11,13 @@
 #include <unistd.h>
 
 #include "copies.h"
+#include "lines.h"
 #include "tracker.h"
 
 QEMU_PLUGIN_EXPORT int qemu_plugin_version = QEMU_PLUGIN_VERSION;
 
 #define PAGE_SIZE 4096
 #define HIGH_RAM  (1ull << 32)
-#define NOT_RAM   SIZE_MAX
 #define WORD      8
 
 /* APM vol. 3, appendix A. In a group, bits 5 to 3 of the next byte choose the instruction. */
@@ -30,6 +30,8 @@ QEMU_PLUGIN_EXPORT int qemu_plugin_version = QEMU_PLUGIN_VERSION;
 #define CALL_OR_GDT 2
 #define PREFIXES    "\x26\x2e\x36\x3e\x64\x65\x66\x67\xf2\xf3"
 #define REX         0x40
+/* How glibc's _start begins: xor %ebp, %ebp; mov %rdx, %r9. */
+#define PROGRAM_START "\x31\xed\x49\x89\xd1"
 
 struct cpu {
     _Alignas(64) uint32_t chain; /* a cache line each */
@@ -37,7 +39,7 @@ struct cpu {
 
 static struct shared *shared;
 static struct cpu *cpus;
-static bool is_call[1 << SITE_BITS];
+static bool is_call[1 << SITE_BITS], is_non_temporal[1 << SITE_BITS];
 static size_t ram_size, low_ram_size;
 static uint64_t c_bit; /* 0 on a machine without memory encryption */
 
@@ -45,6 +47,14 @@ static bool is_encrypted(qemu_plugin_meminfo_t info, uint64_t address)
 {
     struct qemu_plugin_hwaddr *place = qemu_plugin_get_hwaddr(info, address);
     return place && qemu_plugin_hwaddr_phys_addr(place) & c_bit;
+}
+
+size_t ram_offset_of(uint64_t physical)
+{
+    if (physical < low_ram_size)
+        return physical;
+    return physical - HIGH_RAM < ram_size - low_ram_size ? physical - HIGH_RAM + low_ram_size
+                                                         : NOT_RAM;
 }
 
 static size_t ram_offset(qemu_plugin_meminfo_t info, uint64_t address)
@@ -56,11 +66,7 @@ static size_t ram_offset(qemu_plugin_meminfo_t info, uint64_t address)
     /* To QEMU, encrypted RAM is a device. */
     if (qemu_plugin_hwaddr_is_io(place) && !(physical & c_bit))
         return NOT_RAM;
-    physical &= ~c_bit;
-    if (physical < low_ram_size)
-        return physical;
-    return physical - HIGH_RAM < ram_size - low_ram_size ? physical - HIGH_RAM + low_ram_size
-                                                         : NOT_RAM;
+    return ram_offset_of(physical & ~c_bit);
 }
 
 static writer writer_at(unsigned cpu, void *site)
@@ -82,6 +88,7 @@ static void on_store(unsigned cpu, qemu_plugin_meminfo_t info, uint64_t address,
         for (size_t word = at / WORD; word <= (at + size - 1) / WORD; word++)
             shared->last_writers[word] = by;
         copies_note_store(at, size, by);
+        lines_note_store(at, size, is_non_temporal[(uintptr_t)site]);
     }
 }
 
@@ -108,13 +115,16 @@ static void on_return(unsigned cpu, qemu_plugin_meminfo_t info, uint64_t address
         return;
     writer pusher = shared->last_writers[at / WORD];
     tracker_note_stack(cpu, address);
+    /* The kernel copies a program's stack at a fault, and that tells nothing of its callers. */
+    if (address < KERNEL && shared->sites[pusher >> 32].address >= KERNEL)
+        pusher = 0;
     /* If no call wrote the address, the callee moved or replaced it, as a retpoline does. */
     if (!is_call[pusher >> 32])
         pusher = shared->calls[(uint32_t)pusher];
     cpus[cpu].chain = (uint32_t)pusher;
 }
 
-/* Code that loads a GDT is taking the CPU over, and was not called by what ran before. */
+/* Code that loads a GDT, and a new program, were not called by what ran before. */
 static void on_takeover(unsigned cpu, G_GNUC_UNUSED void *unused)
 {
     cpus[cpu].chain = 0;
@@ -136,24 +146,35 @@ static void *site_of(const struct qemu_plugin_insn *instruction)
     return (void *)index;
 }
 
+static bool starts_a_program(const struct qemu_plugin_insn *instruction)
+{
+    const uint8_t *code = qemu_plugin_insn_haddr(instruction);
+    size_t size = sizeof(PROGRAM_START) - 1;
+    return code && (uintptr_t)code % PAGE_SIZE <= PAGE_SIZE - size &&
+           !memcmp(code, PROGRAM_START, size);
+}
+
 static void instrument(struct qemu_plugin_insn *instruction)
 {
     uint8_t bytes[20] = {0}, *op = bytes;
     qemu_plugin_insn_data(instruction, bytes, qemu_plugin_insn_size(instruction));
     while ((*op && strchr(PREFIXES, *op)) || (*op & 0xf0) == REX)
         op++;
+    lines_instrument(instruction, op, op > bytes && (op[-1] & 0xf0) == REX ? op[-1] : 0);
 
+    bool loads_gdt = op[0] == OP_ESCAPE && op[1] == OP_GROUP_7 && (op[2] >> 3 & 7) == CALL_OR_GDT &&
+                     op[2] >> 6 != 3;
     if (op[0] == OP_RET || op[0] == OP_RET_POP) {
         qemu_plugin_register_vcpu_mem_cb(instruction, on_return, QEMU_PLUGIN_CB_NO_REGS,
                                          QEMU_PLUGIN_MEM_R, NULL);
-    } else if (op[0] == OP_ESCAPE && op[1] == OP_GROUP_7 && (op[2] >> 3 & 7) == CALL_OR_GDT &&
-               op[2] >> 6 != 3) {
+    } else if (loads_gdt || starts_a_program(instruction)) {
         qemu_plugin_register_vcpu_insn_exec_cb(instruction, on_takeover, QEMU_PLUGIN_CB_NO_REGS,
                                                NULL);
     } else {
         bool calls = op[0] == OP_CALL || (op[0] == OP_GROUP_5 && (op[1] >> 3 & 7) == CALL_OR_GDT);
         void *site = site_of(instruction);
         is_call[(uintptr_t)site] = calls;
+        is_non_temporal[(uintptr_t)site] = lines_is_non_temporal(op);
         qemu_plugin_register_vcpu_mem_cb(instruction, calls ? on_call : on_store,
                                          QEMU_PLUGIN_CB_NO_REGS, QEMU_PLUGIN_MEM_W, site);
         if (c_bit && !calls)
@@ -196,11 +217,12 @@ QEMU_PLUGIN_EXPORT int qemu_plugin_install(qemu_plugin_id_t id, const qemu_info_
     const uint8_t *ram = map(argument(arguments, count, "ram="), &ram_size);
     low_ram_size = strtoull(argument(arguments, count, "low-ram="), NULL, 0);
     c_bit = strtoull(argument(arguments, count, "c-bit="), NULL, 0);
-    if (shared_size != sizeof(*shared) + ram_size)
+    if (shared_size != sizeof(*shared) + ram_size + ram_size / CACHE_LINE * sizeof(uint32_t))
         g_error("the trace plugin and the harness disagree on their layout");
 
     cpus = g_aligned_alloc0(info->system.max_vcpus, sizeof(*cpus), sizeof(*cpus));
     copies_start(shared, ram, ram_size, patterns, patterns_size);
+    lines_start(shared, ram, ram_size);
     tracker_start(shared, info->system.max_vcpus);
     qemu_plugin_register_vcpu_tb_trans_cb(id, on_translation);
     return 0;

@@ -8,6 +8,14 @@
 #define CODE_LINE  64
 #define TALLY_BITS 17
 #define MAX_PROBES 32
+#define KERNEL     0xffff800000000000 /* and above */
+
+/* After `last_writers` comes a uint32_t for each cache line: these flags, and above them the number
+ * of events that came before its last write-back. */
+#define CACHE_LINE     64
+#define LINE_DIRTY     1 /* it was stored to since then */
+#define LINE_HELD      2 /* DRAM may hold something other than zeros there */
+#define LINE_FLAG_BITS 2
 
 /* An instruction. The code around it tells which program it belongs to. */
 struct site {
@@ -22,7 +30,7 @@ typedef uint64_t writer;
 
 /* A store that made or lengthened a copy or, with `size` 0, that destroyed it. */
 struct event {
-    uint64_t nanoseconds, address;
+    uint64_t nanoseconds /* of CLOCK_MONOTONIC */, address;
     writer by;
     uint32_t copy, pattern, offset, size;
 };

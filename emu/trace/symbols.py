@@ -1,7 +1,7 @@
 """Names for traced instructions: the kernel's by address, and programs' by their code."""
 
 import bisect
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
@@ -18,25 +18,37 @@ KERNEL_SPACE = 1 << 63
 # Linux's interrupt and exception stubs. What lies beyond one was interrupted, and is no caller.
 _INTERRUPT_ENTRIES = ("asm_common_", "asm_sysvec_", "asm_exc_")
 
+_Loaded = tuple[Path, int]
+"""A file, and how far from its link address it was loaded."""
+
 
 class Symbols:
     """Names `sites` from the text of /proc/kallsyms and from those of `files` that are ELF."""
 
     def __init__(self, sites: Collection[Site], kallsyms: str, files: Iterable[Path]) -> None:
-        self._frames = _in_kernel([s for s in sites if s.address >= KERNEL_SPACE], kallsyms)
-        unnamed = {site for site in sites if site.address < KERNEL_SPACE and any(site.code)}
-        for file in files:
-            found = _in_file(unnamed, file) if unnamed else {}
-            self._frames |= found
-            unnamed -= found.keys()
+        self._kernel = _in_kernel([s for s in sites if s.address >= KERNEL_SPACE], kallsyms)
+        wanted = {site for site in sites if site.address < KERNEL_SPACE and any(site.code)}
+        self._candidates: dict[Site, dict[_Loaded, Frame]] = defaultdict(dict)
+        for file in files if wanted else ():
+            for site, loaded, frame in _in_file(wanted, file):
+                self._candidates[site][loaded] = frame
+        self._support = Counter(each for found in self._candidates.values() for each in found)
 
     def frames(self, chain: Chain) -> tuple[Frame, ...]:
+        """Several files can hold one line of code. The one that explains the most is named."""
+        here = Counter(each for site in chain for each in self._candidates.get(site, ()))
         frames = []
         for site in chain:
-            frames.append(self._frames.get(site, Frame(site.address)))
+            if found := self._candidates.get(site):
+                frames.append(found[max(found, key=lambda e: (here[e], self._support[e]))])
+            else:
+                frames.append(self._kernel.get(site, Frame(site.address)))
             if (frames[-1].function or "").startswith(_INTERRUPT_ENTRIES):
                 break
-        return tuple(frames)
+        # The kernel does not call a program.
+        user = next((n for n, site in enumerate(chain) if site.address < KERNEL_SPACE), len(chain))
+        ends = (n for n, site in enumerate(chain) if n > user and site.address >= KERNEL_SPACE)
+        return tuple(frames[: next(ends, None)])
 
 
 def _in_kernel(sites: Iterable[Site], kallsyms: str) -> dict[Site, Frame]:
@@ -53,22 +65,22 @@ def _in_kernel(sites: Iterable[Site], kallsyms: str) -> dict[Site, Frame]:
     return frames
 
 
-def _in_file(sites: Iterable[Site], path: Path) -> dict[Site, Frame]:
+def _in_file(sites: Iterable[Site], path: Path) -> Iterator[tuple[Site, _Loaded, Frame]]:
     with path.open("rb") as stream:
         try:
             elf = ELFFile(stream)
         except ELFError:
-            return {}
-        linked = dict(_locate(sites, elf))
+            return
+        movable = elf["e_type"] != "ET_EXEC"
+        linked = [(site, at) for site, at in _locate(sites, elf) if movable or at == site.address]
         if not linked:
-            return {}
+            return
         known = list(functions(elf))
-        lines = source_lines(path, elf, linked.values())
-    frames = {}
-    for site, address in linked.items():
+        lines = source_lines(path, elf, {address for _, address in linked})
+    for site, address in linked:
         source = lines[address][0].source if address in lines else None
-        frames[site] = Frame(site.address, path.name, *function_at(known, address), source)
-    return frames
+        frame = Frame(site.address, path.name, *function_at(known, address), source)
+        yield site, (path, site.address - address), frame
 
 
 def _locate(sites: Iterable[Site], elf: ELFFile) -> Iterator[tuple[Site, int]]:

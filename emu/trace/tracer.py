@@ -3,6 +3,7 @@
 import os
 import struct
 import subprocess
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -30,6 +31,8 @@ _TALLIES = _TALLY_KEYS + _TALLY_COUNT * _WORD.size
 _SITES = _TALLIES + _TALLY_COUNT * _TALLY.size + _SITE_COUNT * _WORD.size
 _CALLS = _SITES + _SITE_COUNT * _SITE.size
 _LAST_WRITERS = _CALLS + _CALL_COUNT * _WORD.size
+_CACHE_LINE, _LINE = 64, struct.Struct("<I")
+_LINE_DIRTY, _LINE_HELD, _LINE_FLAG_BITS = 1, 2, 2
 
 
 class Pattern(NamedTuple):
@@ -54,6 +57,7 @@ Chain = tuple[Site, ...]
 class Event:
     """A store that made or lengthened a copy or, with `size` 0, that destroyed it."""
 
+    number: int
     seconds: float
     copy: int
     pattern: int
@@ -107,10 +111,16 @@ class Tracer:
     def equip(self, config: MachineConfig) -> MachineConfig:
         """The same machine with the plugin in it."""
         self._ranges = ram_ranges(config.memory)
-        os.ftruncate(self._files["shared"], _LAST_WRITERS + config.memory)
+        self._lines, self._started = _LAST_WRITERS + config.memory, time.monotonic()
+        size = self._lines + config.memory // _CACHE_LINE * _LINE.size
+        os.ftruncate(self._files["shared"], size)
         paths = (f"{name}=/proc/{os.getpid()}/fd/{fd}" for name, fd in self._files.items())
         arguments = [*paths, f"c-bit={C_BIT * config.sme}"]
         return replace(config, plugin=",".join([option_value(plugin()), *arguments]))
+
+    def now(self) -> float:
+        """The time, as events give it."""
+        return time.monotonic() - self._started
 
     def stop(self) -> None:
         """Freeze the records; the machine can run on."""
@@ -124,11 +134,12 @@ class Tracer:
         size = min(self._word(_EVENT_COUNT), MAX_EVENTS) * _EVENT.size
         chains: dict[int, Chain] = {}
         records = _EVENT.iter_unpack(os.pread(self._files["shared"], size, _EVENTS))
-        for nanoseconds, at, writer, copy, pattern, offset, length in records:
+        for number, (nanoseconds, at, writer, copy, pattern, offset, length) in enumerate(records):
             if writer not in chains:
                 chains[writer] = self._chain(writer)
             address = at if at < self._ranges[0].end else at + self._hole
-            yield Event(nanoseconds / 1e9, copy, pattern, offset, address, length, chains[writer])
+            seconds = round(nanoseconds / 1e9 - self._started, 6)
+            yield Event(number, seconds, copy, pattern, offset, address, length, chains[writer])
 
     def tallies(self) -> Iterator[Tally]:
         records = os.pread(self._files["shared"], _TALLY_COUNT * _TALLY.size, _TALLIES)
@@ -138,8 +149,28 @@ class Tracer:
 
     def last_writer(self, address: int) -> Chain:
         """The latest store by a CPU to the aligned 8 bytes around a physical address."""
-        at = address if address < self._ranges[0].end else address - self._hole
+        at = self._offset(address)
         return self._chain(self._word(_LAST_WRITERS + at - at % _WORD.size))
+
+    def flushed_since(self, event: Event, address: int, size: int) -> bool:
+        """Whether all that was stored to these bytes up to `event` has surely reached DRAM."""
+        return all(
+            not line & _LINE_DIRTY or line >> _LINE_FLAG_BITS > event.number
+            for line in self._lines_of(address, size)
+        )
+
+    def blank_in_dram(self, address: int, size: int) -> bool:
+        """Whether these bytes are surely zeros in DRAM too, given that a CPU reads them so."""
+        stale = _LINE_DIRTY | _LINE_HELD
+        return all(line & stale != stale for line in self._lines_of(address, size))
+
+    def _lines_of(self, address: int, size: int) -> Iterator[int]:
+        first, last = (self._offset(at) // _CACHE_LINE for at in (address, address + size - 1))
+        size, place = (last + 1 - first) * _LINE.size, self._lines + first * _LINE.size
+        return (line for (line,) in _LINE.iter_unpack(os.pread(self._files["shared"], size, place)))
+
+    def _offset(self, address: int) -> int:
+        return address if address < self._ranges[0].end else address - self._hole
 
     @property
     def _hole(self) -> int:

@@ -11,7 +11,6 @@
 #define SHORTEST    16 /* bytes; a single word is most often a pointer */
 #define NEAR        64
 #define FRAME_REACH 512
-#define KERNEL      0xffff800000000000 /* and above */
 
 struct cpu {
     _Alignas(64) uint64_t loaded[REMEMBERED]; /* 0 once used */

@@ -1,4 +1,5 @@
 import random
+import subprocess
 
 import pytest
 
@@ -49,6 +50,43 @@ def test_one_register_counts_and_a_value_not_watched_for_still_has_a_last_writer
     machine.ask("S", ZEROS, SOURCE)
     assert (SOURCE + 64, 11, 8) in [(e.address, e.offset, e.size) for e in tracer.events()]
     assert functions(tracer.last_writer(ZEROS + 8))[0] == "copy_vector"
+
+
+@pytest.mark.guest
+@pytest.mark.parametrize(
+    ("after", "flushed"),
+    [
+        ([], False),
+        ([("f", TARGET, 3)], False),
+        ([("f", TARGET, 3), ("f", TARGET + 31, 0)], True),
+        ([("F",)], True),
+        ([("N", TARGET, 0), ("N", TARGET + 16, 0)], True),
+    ],
+)
+def test_a_wipe_reaches_dram_only_once_each_of_its_lines_is_flushed(traced, after, flushed):
+    machine, tracer, _ = traced
+    machine.ask("B", TARGET, SOURCE)
+    machine.ask("F")
+    machine.ask("B", TARGET, ZEROS)
+    for command in after:
+        machine.ask(*command)
+    *_, wipe = tracer.events()
+    assert tracer.flushed_since(wipe, TARGET, 32) == tracer.blank_in_dram(TARGET, 32) == flushed
+
+
+def test_code_that_two_files_share_is_named_after_the_one_that_was_running(tmp_path):
+    (tmp_path / "a.s").write_text(".p2align 12; shared: .fill 64, 1, 0x90; own: .fill 64, 1, OWN")
+    for name, own, kind in (
+        ("fixed", 1, "-static"),
+        ("other", 2, "-shared"),
+        ("right", 3, "-shared"),
+    ):
+        command = ["gcc", "-nostdlib", kind, f"-Wa,--defsym=OWN={own}", "a.s", "-o", name]
+        subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+    base, kernel = 0x7F00_0000_0000, Site(0xFFFFFFFF81001004, b"")
+    chain = (Site(base, b"\x90" * 64), Site(base + 64, b"\3" * 64), kernel)
+    symbols = Symbols(chain, "", [tmp_path / name for name in ("fixed", "other", "right")])
+    assert [frame.module for frame in symbols.frames(chain)] == ["right", "right"]
 
 
 def test_kernel_chain_is_named_from_kallsyms_and_ends_at_an_interrupt():

@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 
 import coldbench
+from coldbench.emu.trace.symbols import KERNEL_SPACE
+from coldbench.forensics.copies import Copy, Store, exposed
 
 COLDBENCH = Path(sys.executable).with_name("coldbench")
 SMALL = {"memory": "256M", "seed": 1}
@@ -39,6 +41,23 @@ def test_typed_password_is_followed_through_stock_linux(tmp_path):
     (kept,) = result.remaining
     assert kept.size == 24
     assert {"tty_read", "vfs_read"} <= set(functions(kept.stores[0]))
+    assert [mapping.process for mapping in kept.holder.mappings] == ["password-agent"]
+    assert typed.flushed is False
+    assert (result.leaks, result.at_look.share, result.at_look.copies) == (True, 1, 1)
+    # A program's outermost caller is its own start: never the kernel, or the shell that ran it.
+    for store in (store for copy in result.copies for store in copy.stores):
+        user = [frame for frame in store.chain if frame.address < KERNEL_SPACE]
+        assert store.chain[len(store.chain) - len(user) :] == tuple(user)
+        assert len({frame.module for frame in user} & {"hold", "cryptsetup", "busybox"}) <= 1
+
+
+def test_exposure_is_the_time_that_some_copy_covers():
+    def copy(made, gone):
+        end = gone and Store((), gone)
+        return Copy(0, 8, "bytes", not gone, (Store((), made),), end)
+
+    found = exposed([copy(1, 3), copy(11, 13), copy(12, 14), copy(19, None)], 10, 20)
+    assert (found.share, found.longest, found.copies) == (0.4, 3, 3)
 
 
 @pytest.mark.guest

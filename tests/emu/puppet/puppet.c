@@ -129,6 +129,15 @@ __attribute__((noipa)) static uint64_t obey(char command, uint64_t a, uint64_t b
     case 'V':
         copy_vector(a, b);
         break;
+    case 'f':
+        __asm__ volatile("clflush 8(%0, %1, 4)" ::"r"(a - 8 - 4 * b), "r"(b) : "memory");
+        break;
+    case 'F':
+        __asm__ volatile("wbinvd" ::: "memory");
+        break;
+    case 'N':
+        __asm__ volatile("movnti %1, (%0)" ::"r"(a), "r"(b) : "memory");
+        break;
     case 'S':
         copy_string(a, b);
         break;
