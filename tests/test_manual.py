@@ -2,7 +2,7 @@
 
 Fenced `sh` and `python` blocks run in order. A `toml` block that starts with `# NAME` is saved as
 that file. A command's comment may say `exits N`; if it speaks of minutes or hours, the command is
-only parsed, and so is every `make` but `make demo`.
+only parsed, and so is every `make` but `make demo`. The wheel stands in for `pip install .`.
 """
 
 import json
@@ -85,6 +85,8 @@ class User:
             if command not in self.done:
                 self.run("make --old-file=setup demo")
             self.done.add(command)
+        elif command.endswith("pip install ."):
+            self.run("coldbench --version")
         elif command.startswith("make "):
             self.run(f"{command} --dry-run")
         elif re.search(r"\b(minutes?|hours?)\b", comment):
@@ -155,6 +157,11 @@ def test_the_base_install_scans_and_holds_nothing_heavy(base):
     (base.home / "image.raw").write_bytes(bytes(4096) + schedule(key) + bytes(4096))
     assert key.hex() in base.run("coldbench scan image.raw").stdout
     assert "coldbench[report]" in base.run("coldbench report .", status=3).stderr
+
+
+def test_the_base_install_watches_with_no_compiler_or_other_program(base):
+    base.run("cc -O2 -g examples/wipes/memset.c -o leaky")
+    assert "#1 sign" in base.run("PATH=.venv/bin coldbench watch -- ./leaky", status=1).stdout
 
 
 def test_the_sdist_has_the_sources_and_no_binary(base):

@@ -119,7 +119,8 @@ class Code:
         new = [address for address in addresses if (path, address) not in self._named]
         lines = source_lines(binary.path, binary.elf, new) if new else {}
         for address in new:
-            inlined = [Caller(name, module, address, at) for name, at in lines.get(address, ())]
+            known = (line for line in lines.get(address, ()) if not line.source.endswith("?"))
+            inlined = [Caller(name, module, address, source) for name, source in known]
             plain = Caller(function_at(binary.functions, address)[0], module, address)
             self._named[path, address] = inlined or [plain]
 

@@ -5,6 +5,7 @@ import errno
 import fcntl
 import os
 import shutil
+import struct
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -17,6 +18,8 @@ from coldbench.forensics.watch import ptrace
 
 _NO_SECCOMP = 255
 _OUTPUT_KEPT = 2000
+_AT_RANDOM = 25
+_RANDOM_WORDS = struct.unpack("<QQ", os.urandom(16))
 
 
 class _Launch(ctypes.Structure):
@@ -97,6 +100,14 @@ class Launch:
         if status == _NO_SECCOMP or status < 0:
             return BrokenError("seccomp filters are forbidden here, so the program was not started")
         return InputError(f"cannot run {self.command[0]}: {os.strerror(status)}")
+
+
+def fix_randomness(pid: int) -> None:
+    """Give each run the same 16 random bytes at its exec. Go places its heap by them."""
+    with suppress(FileNotFoundError):
+        vector = dict(struct.iter_unpack("<QQ", Path(f"/proc/{pid}/auxv").read_bytes()))
+        for number, word in enumerate(_RANDOM_WORDS if _AT_RANDOM in vector else ()):
+            ptrace.request(ptrace.Request.POKETEXT, pid, vector[_AT_RANDOM] + 8 * number, word)
 
 
 def _strings(texts: Sequence[str]) -> "ctypes.Array[ctypes.c_char_p]":

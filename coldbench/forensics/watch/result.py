@@ -60,8 +60,9 @@ class WatchedSecret:
 class Watch:
     """`problems` are the reasons why finding nothing would prove nothing.
 
-    `ended` is how the program ended in the last run. `output` is the end of what it printed; with
-    a secret of the user's it is None, since a program can print a secret in any form.
+    `ended` is how the program ended in the last run, and `exit_code` is None if it was killed.
+    `output` is the end of what it printed. With a secret of the user's it is None, since a program
+    can print a secret in any form.
     """
 
     status: Literal["wiped", "left", "invalid"]
@@ -70,6 +71,7 @@ class Watch:
     notes: tuple[str, ...]
     moments: tuple[str, ...]
     ended: str
+    exit_code: int | None
     output: str | None
     runs: int
     looks: int

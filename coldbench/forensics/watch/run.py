@@ -130,13 +130,15 @@ def _judge(plan: Plan, repeat: int, find_writers: bool) -> Watch:
     chains: dict[Site, tuple[Caller, ...]] = {}
     if sites and find_writers:
         seconds = (time.monotonic() - start) / (run + 1)
-        chains = _writers(
-            replace(plan, timeout=min(plan.timeout, 30 + 20 * seconds)), sites, input_at
-        )
+        slower = replace(plan, timeout=min(plan.timeout, 30 + 20 * seconds))
+        why = "was not caught being written when the program ran again"
+        try:
+            chains = _writers(slower, sites, input_at)
+        except Exception as error:
+            # Odd debugging information must not cost the user a verdict that is already certain.
+            why = f"lacks one because the search for it failed ({type(error).__name__})"
         if len(chains) < len(sites):
-            notes.append(
-                "a copy with no writer was not caught being written when the program ran again"
-            )
+            notes.append(f"a copy with no writer {why}")
     secrets = tuple(
         WatchedSecret(
             name=secret.name,
@@ -155,6 +157,7 @@ def _judge(plan: Plan, repeat: int, find_writers: bool) -> Watch:
         notes=tuple(notes),
         moments=tuple(map(str, plan.at)),
         ended=session.ended,
+        exit_code=session.exit_code,
         output=session.output.decode(errors="replace"),
         runs=run + 1,
         looks=looks,

@@ -16,12 +16,12 @@ from coldbench.analysis.scan import Searcher
 from coldbench.errors import BrokenError
 from coldbench.forensics.watch import ptrace, shields, syscalls
 from coldbench.forensics.watch.evidence import Evidence
-from coldbench.forensics.watch.launch import Launch, captured
+from coldbench.forensics.watch.launch import Launch, captured, fix_randomness
 from coldbench.forensics.watch.moments import EXIT, Moment, signal_name
 from coldbench.forensics.watch.ptrace import Event, Registers, Request
 from coldbench.forensics.watch.search import Haul, Search
 from coldbench.forensics.watch.syscalls import Call
-from coldbench.forensics.watch.tasks import OutOfTime, Task, Tasks
+from coldbench.forensics.watch.tasks import FOREIGN_CODE, OutOfTime, Task, Tasks
 
 if TYPE_CHECKING:
     from coldbench.forensics.watch.breakpoints import Breakpoints
@@ -62,6 +62,7 @@ class Session:
         self.search = Search(plan.searcher)
         self.notes: dict[str, None] = {}
         self.ended = "was ended by coldbench"
+        self.exit_code: int | None = None
         self.output = b""
         self.looks = 0
         self.look_seconds = 0.0
@@ -211,7 +212,7 @@ class Session:
 
     def _system_call(self, task: Task, call: Registers) -> None:
         if ptrace.event_message(task.tid) == syscalls.FOREIGN and call.orig_rax < 1 << 31:
-            raise BrokenError(f"{task.space.program} has 32-bit code; watch follows only x86-64")
+            raise BrokenError(f"{task.space.program} {FOREIGN_CODE}")
         number = call.orig_rax
         for start, end in syscalls.given_back(task, call):
             self.evidence.given_back(self.search.pages(task, start, end, Call(number).name))
@@ -276,6 +277,8 @@ class Session:
         if before in self._before_exec:
             before.space.ended = True
             self.evidence.given_back(self._before_exec.pop(before))
+        if self._fixed_addresses:
+            fix_randomness(task.tid)
         if self._breakpoints:
             self._breakpoints.plant(task)
         return task
@@ -300,8 +303,9 @@ class Session:
             return
         if not self._tasks.spaces:
             raise self._plan.launch.failure(status)
-        self.ended = f"exited with {status}"
-        if status < 0:
+        if status >= 0:
+            self.ended, self.exit_code = f"exited with {status}", status
+        else:
             self.ended = f"was killed by {signal_name(-status)}"
             if -status not in _CRASHES:
                 self._killed("the program", -status)

@@ -20,6 +20,9 @@ from coldbench.forensics.watch.ptrace import Event, Registers, Request
 _OUR_THREADS = 0x40000000 | 0x20000000
 _CLONE, _FORK, _VFORK, _CLONE3 = 56, 57, 58, 435
 _CLONE_VM, _CLONE_THREAD = 0x100, 0x10000
+_CODE_64 = 0x33
+
+FOREIGN_CODE = "has 32-bit code; watch follows only x86-64"
 
 
 class OutOfTime(Exception):
@@ -167,6 +170,8 @@ class Tasks:
             raise BrokenError(
                 "the program cannot be searched, since this user may run its file but not read it"
             ) from None
+        if ptrace.registers(pid).cs != _CODE_64:
+            raise BrokenError(f"{program} {FOREIGN_CODE}")
         self.live[pid] = Task(pid, pid, self._new_space(program), running=False)
         self.live[pid].space.stacks[1] = None
         return before, self.live[pid]

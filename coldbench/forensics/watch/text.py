@@ -11,7 +11,7 @@ _CALLERS_SHOWN = 10
 
 def describe(watch: Watch) -> str:
     parts = ["\n".join(_secret(secret, watch)) for secret in watch.secrets]
-    if watch.output and (watch.problems or watch.ended != "exited with 0"):
+    if watch.output and (watch.problems or watch.exit_code):
         lines = (f"    {line}" for line in watch.output.splitlines()[-10:])
         parts.append("\n".join(["The program's last output:", *lines]))
     verdicts = [secret.verdict for secret in watch.secrets]

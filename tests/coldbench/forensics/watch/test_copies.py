@@ -72,6 +72,13 @@ def test_the_writer_is_named_with_its_callers(subject, mode, chain):
     assert "to[i] =" in Path(file).read_text().splitlines()[int(line) - 1]
 
 
+def test_a_leak_is_reported_even_if_its_writer_cannot_be_named(subject, tmp_path, monkeypatch):
+    (tmp_path / "addr2line").symlink_to("/bin/false")
+    monkeypatch.setenv("PATH", str(tmp_path))
+    result = coldbench.watch([subject, "live"])
+    assert only_copy(result).writer == () and "the search for it failed" in result.notes[0]
+
+
 def test_a_static_program_without_source_lines_is_explained_too(build):
     static = build(Path(__file__).with_name("subject.c"), "static", "-O1", "-g0", "-static")
     copy = only_copy(coldbench.watch([static, "freed"], seen_at="call:leave"))

@@ -172,7 +172,7 @@ def test_a_key_file_is_handed_over_as_it_is_and_searched_for_as_a_key(tmp_path):
     # sed keeps the text in its buffers; the file's third line ends the key.
     command = ["sed", "-n", "3q7", "{secret}"]
     result = coldbench.watch(command, [tmp_path / "id.pem"], writers=False)
-    assert (result.ended, result.secrets[0].size) == ("exited with 7", 32)
+    assert (result.exit_code, result.secrets[0].size) == (7, 32)
     assert any("base64" in copy.form for copy in result.secrets[0].copies)
 
 
