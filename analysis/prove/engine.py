@@ -42,8 +42,8 @@ _NO_EFFECT = {
     *(Mnemonic.NOP, Mnemonic.ENDBR64, Mnemonic.PAUSE, Mnemonic.CLI),
     *(Mnemonic.LFENCE, Mnemonic.MFENCE, Mnemonic.SFENCE),
 }
-# VEX lifts these to nothing, but their addresses show in the cache.
-_PREFETCHES = {n for name, n in vars(Mnemonic).items() if name.startswith("PREFETCH")}
+# These change no value, but their addresses show in the cache.
+_PREFETCHES = {n for name, n in vars(Mnemonic).items() if name.startswith(("PREFETCH", "CLFLUSH"))}
 _STORE_STRING = {Mnemonic.STOSB, Mnemonic.STOSW, Mnemonic.STOSD, Mnemonic.STOSQ}
 _MOVE_STRING = {Mnemonic.MOVSB, Mnemonic.MOVSW, Mnemonic.MOVSD, Mnemonic.MOVSQ}
 _LONGEST_STRING = 1 << 24

@@ -142,8 +142,6 @@ class Flow(Engine[_State]):
             memory.write(span.start, [SECRET] * span.size)
         if routine.debug_registers:
             state.registers[DEBUG:MSRS] = [SECRET] * (MSRS - DEBUG)
-        if routine.msrs:
-            state.registers[MSRS:] = [SECRET] * (REGISTERS_SIZE - MSRS)
         self.enter(state, routine.function, [self._argument(a) for a in routine.arguments])
         self.put(FS_BASE, _THREAD)
         memory.write(_CANARY.start, [0] * _CANARY.size)

@@ -94,8 +94,6 @@ class Routine:
     """Variables that hold a secret at first, and must hold none on return."""
     debug_registers: bool = False
     """Whether DR0 to DR3 hold a secret."""
-    msrs: bool = False
-    """Whether any MSR does."""
     stack: int = 0
     """How many bytes below the return address may take secrets, because the caller wipes them."""
     cleared: Cleared = "all"

@@ -12,12 +12,12 @@
 #define TIMEOUT_MS 120000
 
 static struct virtio disk;
+static struct virtio_queue queues[VIRTIO_QUEUES];
 
-/* On a CPU with wide addresses, the firmware may put the BAR above all that we map. */
 bool disk_start(uint16_t pci_function)
 {
-    return virtio_type(pci_function) == VIRTIO_DISK &&
-           virtio_open(&disk, pci_function, VIRTIO_WINDOWED) && virtio_start(&disk, 0, 1);
+    return virtio_type(pci_function) == VIRTIO_DISK && virtio_open(&disk, pci_function, queues) &&
+           virtio_start(&disk, 0, 1);
 }
 
 bool disk_write(uint64_t offset, uint64_t address, uint32_t size)

@@ -280,7 +280,9 @@ class _Trials:
         own = any(self.stack.parts[part].work(self.scenario) for part in owners)
         if dict(owner)["work"] == "own" and not own:
             owner = owner.model_copy(update={"work": "ordinary"})
-        attack = self.attack.for_controls()
+        # A mutant has the defence's facts, and may leak only to an attack that uses them.
+        same = MUTANT in extra and self.attack.facts and not self.attack.obstacle("awake")
+        attack = self.attack.settings if same else self.attack.for_controls()
         settings = flatten(owners | {self.scenario.attack: attack, OWNER: owner})
         needed = [name for part in owners for name in self.stack.parts[part].supplied]
         changes = {

@@ -19,10 +19,6 @@ static uint8_t aim_window(const struct virtio *device, unsigned type, uint32_t o
 
 uint32_t virtio_get(const struct virtio *device, unsigned type, uint32_t offset, unsigned size)
 {
-    uintptr_t at = device->mapped[type] + offset;
-
-    if (device->mapped[type])
-        return size == 1 ? mmio_read8(at) : size == 2 ? mmio_read16(at) : mmio_read32(at);
     return pci_read32(device->function, aim_window(device, type, offset, size)) &
            UINT32_MAX >> (32 - 8 * size);
 }
@@ -30,16 +26,7 @@ uint32_t virtio_get(const struct virtio *device, unsigned type, uint32_t offset,
 static void put(const struct virtio *device, unsigned type, uint32_t offset, unsigned size,
                 uint32_t value)
 {
-    uintptr_t at = device->mapped[type] + offset;
-
-    if (!device->mapped[type])
-        pci_write32(device->function, aim_window(device, type, offset, size), value);
-    else if (size == 1)
-        mmio_write8(at, value);
-    else if (size == 2)
-        mmio_write16(at, value);
-    else
-        mmio_write32(at, value);
+    pci_write32(device->function, aim_window(device, type, offset, size), value);
 }
 
 unsigned virtio_type(uint16_t function)
@@ -51,18 +38,15 @@ unsigned virtio_type(uint16_t function)
     return device - VIRTIO_FIRST_ID;
 }
 
-bool virtio_open(struct virtio *device, uint16_t function, enum virtio_access access)
+bool virtio_open(struct virtio *device, uint16_t function,
+                 struct virtio_queue queues[VIRTIO_QUEUES])
 {
-    device->function = function;
+    *device = (struct virtio){.function = function, .queues = queues};
     for (uint8_t at = pci_read8(function, PCI_CAPABILITY_LIST); at;
          at = pci_read8(function, at + CAP_NEXT)) {
         uint8_t type = pci_read8(function, at + CAP_TYPE);
-        if (pci_read8(function, at) != CAPABILITY_VENDOR || type >= TYPES)
-            continue;
-        device->capabilities[type] = at;
-        if (access == VIRTIO_MAPPED)
-            device->mapped[type] = pci_bar_address(function, pci_read8(function, at + CAP_BAR)) +
-                                   pci_read32(function, at + CAP_OFFSET);
+        if (pci_read8(function, at) == CAPABILITY_VENDOR && type < TYPES)
+            device->capabilities[type] = at;
     }
     for (unsigned type = TYPE_COMMON; type < TYPES; type++)
         if (!device->capabilities[type])
@@ -77,7 +61,7 @@ void virtio_reset(struct virtio *device)
     put(device, TYPE_COMMON, DEVICE_STATUS, 1, 0);
     while (virtio_get(device, TYPE_COMMON, DEVICE_STATUS, 1))
         cpu_relax();
-    memset(device->queues, 0, sizeof device->queues);
+    memset(device->queues, 0, VIRTIO_QUEUES * sizeof *device->queues);
 }
 
 static uint32_t offered(const struct virtio *device, unsigned word)
@@ -125,7 +109,7 @@ bool virtio_start(struct virtio *device, uint32_t features, unsigned queues)
         put_address(device, QUEUE_DESCRIPTORS, queue->descriptors);
         put_address(device, QUEUE_AVAILABLE, &queue->available);
         put_address(device, QUEUE_USED, &queue->used);
-        queue->doorbell = virtio_get(device, TYPE_COMMON, QUEUE_NOTIFY_OFFSET, 2) * step;
+        device->doorbells[i] = virtio_get(device, TYPE_COMMON, QUEUE_NOTIFY_OFFSET, 2) * step;
         put(device, TYPE_COMMON, QUEUE_ENABLE, 2, 1);
     }
     put(device, TYPE_COMMON, DEVICE_STATUS, 1, agreed | STATUS_DRIVER_OK);
@@ -151,7 +135,7 @@ void virtio_submit(struct virtio_queue *queue, uint16_t head, const struct descr
 
 void virtio_notify(const struct virtio *device, unsigned queue)
 {
-    put(device, TYPE_NOTIFY, device->queues[queue].doorbell, 2, queue);
+    put(device, TYPE_NOTIFY, device->doorbells[queue], 2, queue);
 }
 
 bool virtio_collect(struct virtio_queue *queue, struct used *used)

@@ -1,6 +1,7 @@
 /*
- * A virtio device on PCI, polled. Section numbers are those of VIRTIO 1.2. The device reaches its
- * `struct virtio` by DMA, so that must lie below 4 GiB.
+ * A virtio device on PCI, polled. Section numbers are those of VIRTIO 1.2. Its registers are
+ * reached through configuration space (4.1.4.9), so a hostile device cannot aim our accesses at an
+ * address.
  */
 #pragma once
 #include "firmware/drivers/virtio_spec.h"
@@ -8,35 +9,33 @@
 #define VIRTIO_QUEUES    2
 #define VIRTIO_RING_SIZE 64
 
-enum virtio_access {
-    VIRTIO_MAPPED,   /* fast, but the BARs must lie in mapped memory */
-    VIRTIO_WINDOWED, /* through configuration space (4.1.4.9), wherever the BARs are */
+/* The device reaches this by DMA, so it must lie below 4 GiB. Nothing in it is trusted. */
+struct virtio_queue {
+    _Alignas(16) struct descriptor descriptors[VIRTIO_RING_SIZE];
+    struct {
+        uint16_t flags, index, ring[VIRTIO_RING_SIZE], event;
+    } available;
+    struct {
+        uint16_t flags, index;
+        struct used ring[VIRTIO_RING_SIZE];
+        uint16_t event;
+    } used;
+    uint16_t taken;
 };
 
 struct virtio {
     uint16_t function;
     uint8_t capabilities[TYPES];
-    uintptr_t mapped[TYPES];
-    struct virtio_queue {
-        _Alignas(16) struct descriptor descriptors[VIRTIO_RING_SIZE];
-        struct {
-            uint16_t flags, index, ring[VIRTIO_RING_SIZE], event;
-        } available;
-        struct {
-            uint16_t flags, index;
-            struct used ring[VIRTIO_RING_SIZE];
-            uint16_t event;
-        } used;
-        uint16_t taken;
-        uint32_t doorbell;
-    } queues[VIRTIO_QUEUES];
+    uint32_t doorbells[VIRTIO_QUEUES];
+    struct virtio_queue *queues;
 };
 
 /* The device's type (5), or 0 if the function is no modern virtio device. */
 unsigned virtio_type(uint16_t function);
 
-/* Takes the device over, into a zeroed structure. False if it lacks some registers. */
-bool virtio_open(struct virtio *device, uint16_t function, enum virtio_access access);
+/* Takes the device over. False if it lacks some registers. */
+bool virtio_open(struct virtio *device, uint16_t function,
+                 struct virtio_queue queues[VIRTIO_QUEUES]);
 
 /* Returns once the device uses no buffer any more. */
 void virtio_reset(struct virtio *device);

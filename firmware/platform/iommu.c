@@ -211,6 +211,14 @@ void iommu_admit(uint16_t requester, struct iommu_window *window, uintptr_t base
     forget_cached_entries(ARRAY_SIZE(devices)); /* if this fails, the device only stays blocked */
 }
 
+void iommu_admit_interrupts(uint16_t requester)
+{
+    if (requester >= ARRAY_SIZE(devices))
+        return;
+    devices[requester].interrupts = 0;
+    forget_cached_entries(ARRAY_SIZE(devices));
+}
+
 void iommu_release(void)
 {
     /* Empty entries let everything pass. QEMU consults them for interrupts even when it is off. */

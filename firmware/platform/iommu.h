@@ -23,5 +23,8 @@ bool iommu_shield(void);
 /* Lets one device reach a page-aligned range below 1 GiB that crosses no 2 MiB boundary. */
 void iommu_admit(uint16_t requester, struct iommu_window *window, uintptr_t base, size_t size);
 
+/* Lets every kind of interrupt through from one device. */
+void iommu_admit_interrupts(uint16_t requester);
+
 /* Turns the IOMMUs off, as the operating system expects to find them after S3. */
 void iommu_release(void);

@@ -5,8 +5,8 @@ include firmware/firmware.mk payload/tresor/tresor.mk
 HERE := payload/hypercrypt
 SOURCES := $(TRESOR_SOURCES) $(TRESOR_REGISTERS) \
 	$(addprefix firmware/boot/,multiboot.S long_mode.S real_mode.S) \
-	$(addprefix firmware/cpu/,apic.c rdrand.c smp.c smp_entry.S) \
-	$(addprefix firmware/platform/,clock.c e820.c pci.c) \
+	$(addprefix firmware/cpu/,apic.c cache.c rdrand.c smp.c smp_entry.S) \
+	$(addprefix firmware/platform/,clock.c e820.c iommu.c pci.c) \
 	$(addprefix firmware/drivers/,console.c ps2.c serial.c tpm_port.c tis.c crb.c virtio.c) \
 	$(addprefix firmware/lib/,keymap.c string.c) \
 	$(addprefix payload/tpm/,marshal.c crypt.c session.c command.c commands.c policy.c) \

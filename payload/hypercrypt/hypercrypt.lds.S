@@ -5,3 +5,5 @@
 #define MULTIBOOT_BASE 0x8000000
 
 #include "firmware/boot/multiboot.lds.S"
+
+ASSERT(multiboot_end - MULTIBOOT_BASE <= 0x200000, "the devices' memory is too far for iommu_admit")

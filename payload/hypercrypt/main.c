@@ -4,8 +4,11 @@
 #include "firmware/cpu/traps.h"
 #include "firmware/drivers/console.h"
 #include "firmware/platform/clock.h"
+#include "firmware/platform/iommu.h"
+#include "firmware/platform/pci.h"
 #include "payload/hypercrypt/boot.h"
 #include "payload/hypercrypt/devices/bus.h"
+#include "payload/hypercrypt/devices/interrupts.h"
 #include "payload/hypercrypt/key/key.h"
 #include "payload/hypercrypt/linux.h"
 #include "payload/hypercrypt/paging/memory.h"
@@ -60,6 +63,9 @@ void guest_main(uintptr_t information)
     console_start();
     traps_start();
     check_cpu();
+    pci_stop_masters();
+    if (!iommu_shield())
+        refuse("there is no IOMMU that works, so any device could take the key", 0);
     cipher_start();
     boot_read(information);
 
@@ -67,6 +73,7 @@ void guest_main(uintptr_t information)
     window_prepare();
     vcpus_prepare();
     bus_prepare();
+    interrupts_prepare();
     memory_divide(!boot.options.window);
 
     key_make();

@@ -1,6 +1,7 @@
 """What HyperCrypt claims against each attack, and the control that keeps each claim honest."""
 
 from coldbench.attacks.base import Ability, Attack
+from coldbench.attacks.dma import CANNOT_WRITE
 from coldbench.defences.base import WIPED, CheckClaim, Claim, standard_claims
 from coldbench.defences.hypercrypt.settings import HyperCryptSettings
 from coldbench.emu.machine import PAGE_SIZE
@@ -10,7 +11,7 @@ from coldbench.secrets import STANDARD
 from coldbench.sizes import MIB, format_size
 
 MEMORY_KEY, PASSWORD, IN_USE = "memory-key", "hypercrypt-password", "app-data"
-KEPT_KEY = "kept-key"
+KEPT_KEY, NO_IOMMU = "kept-key", "no-iommu"
 _USED_AT_WORK = ("disk-key", "private-key")
 
 MAX_CPUS = 32
@@ -29,6 +30,8 @@ def claims(
     _check(settings, scenario, attack)
     if Ability.READ_RAM not in attack.can:
         return []
+    if attack.route == "device":
+        return _against_device(settings, attack)
     if not settings.encrypt:
         return standard_claims(protected=())
     # A secret at rest can share a page with something busy, or be left in the window by chance.
@@ -36,11 +39,30 @@ def claims(
     if scenario.settings.get("work") != "idle":
         in_use += _USED_AT_WORK
     resting = [name for name in STANDARD if name not in in_use]
+    return [*standard_claims(no_promise=resting), *_own_claims(settings, KEPT_KEY)]
+
+
+def _own_claims(settings: HyperCryptSettings, mutant: str) -> list[Claim | CheckClaim]:
+    if not settings.encrypt:
+        return []
     own = [MEMORY_KEY, PASSWORD] if settings.key == "password" else [MEMORY_KEY]
     return [
-        *standard_claims(no_promise=resting),
-        *(Claim(name, "protected", KEPT_KEY) for name in own),
-        CheckClaim(WIPED, expected=True, mutant=KEPT_KEY),
+        *(Claim(name, "protected", mutant) for name in own),
+        CheckClaim(WIPED, expected=True, mutant=mutant),
+    ]
+
+
+def _against_device(settings: HyperCryptSettings, attack: Attack) -> list[Claim | CheckClaim]:
+    """The IOMMU keeps even the window from a device, so a control must do without it."""
+    made = standard_claims(protected=STANDARD)
+    if Ability.PATCH_CODE not in attack.can:
+        return [*made, *_own_claims(settings, f"{NO_IOMMU}+{KEPT_KEY}")]
+    if not settings.encrypt:
+        raise InputError("with encrypt=false there is no key for an implant to take")
+    return [
+        *made,
+        Claim(MEMORY_KEY, "protected", NO_IOMMU),
+        CheckClaim(CANNOT_WRITE, expected=True, mutant=NO_IOMMU),
     ]
 
 
@@ -60,5 +82,3 @@ def _check(settings: HyperCryptSettings, scenario: Scenario, attack: Attack) -> 
         )
     if attack.guest_spec().iommu:
         raise InputError("the IOMMU can write to memory, so HyperCrypt hides it from the guest")
-    if Ability.PATCH_CODE in attack.can:
-        raise InputError("HyperCrypt claims nothing against a device that rewrites its code")

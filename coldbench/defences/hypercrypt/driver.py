@@ -5,11 +5,13 @@ from pathlib import Path
 
 from coldbench.analysis.prove.spec import Proof
 from coldbench.attacks.base import Attack, Exposure
+from coldbench.attacks.dma import IMPLANT, SHIELDED
 from coldbench.defences.base import CheckClaim, Claim
 from coldbench.defences.hypercrypt import build, claims
 from coldbench.defences.hypercrypt.hypervisor import Hypervisor
 from coldbench.defences.hypercrypt.settings import HyperCryptSettings
 from coldbench.defences.linux import LinuxDefence, LinuxVictim
+from coldbench.defences.tresor import implant
 from coldbench.emu.cache import sha256
 from coldbench.emu.guest import MOUNT_POINT
 from coldbench.emu.machine import Machine, MachineConfig
@@ -37,6 +39,7 @@ class HyperCrypt(LinuxDefence):
     settings: HyperCryptSettings
     states = ("awake",)
     mutants = tuple(native.mutants(build.FOLDER))
+    facts = (IMPLANT,)
     alone = "it runs beneath the whole guest, and keeps it from sleeping"
     paper = "coldbench.defences.hypercrypt.paper:PAPER"
     benchmark = "coldbench.defences.hypercrypt.bench"
@@ -93,9 +96,13 @@ class HyperCrypt(LinuxDefence):
             self._key = self.hypervisor.key()  # Now, because a reset clears the registers.
 
     def exposure(self, victim: LinuxVictim) -> Exposure:
-        status = self.hypervisor.status()
-        regions = (self.hypervisor.image, status.window, status.bounce)
-        return Exposure(unencrypted=tuple(region for region in regions if region.size))
+        """The cipher is TRESOR's, so TRESOR's implant fits."""
+        image, status = self.hypervisor.image, self.hypervisor.status()
+        return Exposure(
+            unencrypted=tuple(region for region in (image, status.window) if region.size),
+            places={f"{SHIELDED} {region.name}": region for region in (image, status.arena)},
+            facts=implant.facts(),
+        )
 
     def wiped(self, victim: LinuxVictim) -> list[Region]:
         return [self.hypervisor.symbols["hypercrypt_scratch"]]

@@ -38,9 +38,10 @@ class Status:
     resident: int
     salt: int
     arena: Region
-    """All the memory that the hypervisor took, with the next three inside it."""
+    """All the memory that the hypervisor took, with the window and the trace inside it."""
     window: Region
     bounce: Region
+    """Inside the image."""
     trace: Region
 
 

@@ -1,7 +1,6 @@
 /* Registers are those of PCI Local Bus 3.0, chapter 6, numbered here in 32-bit words. */
 #include "payload/hypercrypt/devices/bus.h"
 
-#include "firmware/cpu/apic.h"
 #include "firmware/drivers/virtio_spec.h"
 #include "firmware/platform/pci.h"
 #include "payload/hypercrypt/devices/proxy.h"
@@ -42,8 +41,6 @@ enum {
 
 /* IA-PC HPET 1.0a, 2.3.10: a timer's interrupt can be a write of any word to any address. */
 #define HPET_REGISTERS 0xfed00000
-
-#define INTERRUPT_MESSAGES ((struct span){APIC_DEFAULT_BASE, 0x100000})
 
 static struct view {
     uint16_t function;
@@ -124,8 +121,11 @@ static void forbid_iommu(uint16_t function)
 void bus_prepare(void)
 {
     pci_write32(0, HOST_PCIEXBAR, 0);
-    memory_forbid(INTERRUPT_MESSAGES);
-    memory_blank(HPET_REGISTERS); /* ACPI's tables name it, so Linux looks */
+    memory_show(HPET_REGISTERS, memory_take(PAGE_SIZE)); /* ACPI's tables name it, so Linux looks */
+
+    for (int f = pci_next(PCI_NONE); f != PCI_NONE; f = pci_next(f))
+        if (pci_read32(f, PCI_CLASS) >> 16 == CLASS_IOMMU)
+            forbid_iommu(f);
 
     /* What lies behind a bridge is cut off with it. */
     for (int f = pci_next(PCI_NONE); f != PCI_NONE && f >> 8 == 0; f = pci_next(f)) {
@@ -136,8 +136,6 @@ void bus_prepare(void)
             continue;
         }
         pci_write16(f, PCI_COMMAND, 0);
-        if (class == CLASS_IOMMU)
-            forbid_iommu(f);
         uint16_t port = proxy_adopt(f, &type);
         if (port)
             show_as_legacy(f, type, port);

@@ -28,13 +28,17 @@
 #define SLEEP_ENABLE  0x2000
 #define SLEEP_TYPE    0x1c00 /* 0 is power off */
 
+/* The 8042 keyboard controller. Its output port drives A20 and the reset line. */
+#define KEYBOARD_CONTROL 0x64
+#define KEYBOARD_RESET   0xfe
+
 /* None of these can reach memory. QEMU's fw_cfg can, which is why this is no list of bans. */
 static const struct {
     uint16_t first, last;
 } direct[] = {
     {0x020, 0x021}, {0x0a0, 0x0a1}, {0x4d0, 0x4d1}, /* PICs */
     {0x040, 0x043}, {0x061, 0x061},                 /* timer */
-    {0x060, 0x060}, {0x064, 0x064},                 /* keyboard */
+    {0x060, 0x060},                                 /* the keyboard's data */
     {0x070, 0x071},                                 /* clock */
     {0x080, 0x080},                                 /* delay */
     {0x2f8, 0x2ff}, {0x3f8, 0x3ff},                 /* serial ports */
@@ -77,6 +81,21 @@ static void write_power_control(uint16_t value)
         halt_forever();
 }
 
+static void command_keyboard(uint8_t command)
+{
+    switch (command) {
+    case 0x20:          /* read the mode */
+    case 0x60:          /* write it */
+    case 0xa7 ... 0xab: /* switch the mouse; self-tests */
+    case 0xad ... 0xae: /* switch the keyboard */
+    case 0xd2 ... 0xd4: /* a byte as if from the keyboard or the mouse, or one for the mouse */
+        outb(KEYBOARD_CONTROL, command);
+        break;
+    case KEYBOARD_RESET:
+        reset_machine();
+    }
+}
+
 static uint32_t read_port(uint16_t port, unsigned size)
 {
     switch (port) {
@@ -86,6 +105,8 @@ static uint32_t read_port(uint16_t port, unsigned size)
         return bus_read(pci_address) >> 8 * (port - PCI_DATA);
     case PM1_STATUS:
         return inw(port) | (refused_sleep ? STATUS_WOKEN : 0);
+    case KEYBOARD_CONTROL:
+        return inb(port);
     case PM1_CONTROL:
         return inw(port);
     case PROXY_PORTS ... PROXY_PORTS_END - 1:
@@ -104,6 +125,8 @@ static void write_port(uint16_t port, unsigned size, uint32_t value)
         proxy_write(port, value);
     else if (port == RESET_CONTROL && value & RESET_CPU)
         reset_machine();
+    else if (port == KEYBOARD_CONTROL)
+        command_keyboard(value);
     else if (port == SMI_COMMAND && value == ACPI_ENABLE)
         outb(port, value);
     else if (port == PM1_CONTROL && size == 2)
@@ -123,11 +146,9 @@ bool emulate_port(struct core *self)
 
     if (vmcb->exit_info1 & ACCESS_STRING)
         return false;
-    cores_lock();
     if (vmcb->exit_info1 & ACCESS_IN)
         vmcb->rax = (size == 4 ? 0 : vmcb->rax & ~mask) | (read_port(port, size) & mask);
     else
         write_port(port, size, vmcb->rax & mask);
-    cores_unlock();
     return true;
 }

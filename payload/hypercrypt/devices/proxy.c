@@ -1,8 +1,9 @@
-/* Section numbers are those of VIRTIO 1.2. All that is read from the guest's rings is hostile. */
+/* Section numbers are those of VIRTIO 1.2. All that is read from any ring is hostile. */
 #include "payload/hypercrypt/devices/proxy.h"
 
+#include "firmware/cpu/cache.h"
 #include "firmware/drivers/virtio.h"
-#include "firmware/lib/string.h"
+#include "firmware/platform/iommu.h"
 #include "payload/hypercrypt/devices/bus.h"
 #include "payload/hypercrypt/paging/memory.h"
 #include "payload/hypercrypt/paging/window.h"
@@ -93,19 +94,28 @@ static struct device {
 } devices[PROXY_MOST_DEVICES];
 static unsigned device_count;
 
+/* All that the devices can reach, in whole pages. */
+static struct {
+    _Alignas(PAGE_SIZE) struct virtio_queue queues[VIRTIO_QUEUES];
+} hypercrypt_rings[PROXY_MOST_DEVICES];
+static _Alignas(PAGE_SIZE) uint8_t bounce_buffers[PROXY_MOST_DEVICES][BOUNCE_SIZE];
+static struct iommu_window admitted;
+
 uint16_t proxy_adopt(uint16_t function, unsigned *type)
 {
     struct device *device = &devices[device_count];
+    struct virtio_queue *rings = hypercrypt_rings[device_count].queues;
 
     *type = virtio_type(function);
     if ((*type != VIRTIO_NETWORK && *type != VIRTIO_DISK) || device_count == PROXY_MOST_DEVICES)
         return 0;
-    *device = (struct device){.kind = &kinds[*type]};
+    *device = (struct device){.kind = &kinds[*type], .bounce = bounce_buffers[device_count]};
     bus_forbid_bars(function);
-    if (!virtio_open(&device->real, function, VIRTIO_MAPPED))
+    if (!virtio_open(&device->real, function, rings))
         return 0;
-    device->bounce = memory_take(BOUNCE_SIZE); /* just below the previous device's */
-    hypercrypt_status.bounce.base = (uintptr_t)device->bounce;
+    iommu_admit(function, &admitted, (uintptr_t)rings, sizeof *hypercrypt_rings);
+    iommu_admit(function, &admitted, (uintptr_t)device->bounce, BOUNCE_SIZE);
+    hypercrypt_status.bounce.base = (uintptr_t)bounce_buffers;
     hypercrypt_status.bounce.size += BOUNCE_SIZE;
     return PROXY_PORTS + PROXY_PORTS_EACH * device_count++;
 }
@@ -113,7 +123,7 @@ uint16_t proxy_adopt(uint16_t function, unsigned *type)
 static void stop(struct device *device)
 {
     virtio_reset(&device->real);
-    wipe(device->bounce, BOUNCE_SIZE);
+    wipe_and_flush(device->bounce, BOUNCE_SIZE);
 }
 
 void proxy_stop(void)
@@ -231,7 +241,7 @@ static bool finish(struct device *device, unsigned number, unsigned i, uint32_t 
     uint64_t ring = queue->ring + RING_USED;
     uint64_t entry = ring + RING_ENTRIES + queue->finished++ % RING_SIZE * sizeof used;
     bool delivered = scatter(queue, slot->head, buffer + slot->readable, used.size);
-    wipe(buffer, slot->readable + slot->writable);
+    wipe_and_flush(buffer, slot->readable + slot->writable);
     slot->busy = false;
     return delivered && window_write(entry, &used, sizeof used) &&
            window_write(ring + RING_INDEX, &queue->finished, sizeof queue->finished);

@@ -1,8 +1,8 @@
 #include "payload/hypercrypt/key/cipher.h"
 
+#include "firmware/cpu/cache.h"
 #include "firmware/cpu/x86.h"
 #include "firmware/lib/string.h"
-#include "payload/hypercrypt/key/park.h"
 #include "payload/hypercrypt/status.h"
 #include "payload/tresor/tresor.h"
 
@@ -59,9 +59,9 @@ static void run(bool encrypt, uint64_t address, const void *in, void *out)
     else
         tresor_xts_decrypt_128_aesni(NULL, tweak, in, out, PAGE_BLOCKS, 0);
     __asm__ volatile("xrstor64 %0" : : "m"(guest_vectors), "a"(vectors), "d"(0));
-    wipe(guest_vectors, SAVE_SIZE_AVX);
+    wipe_and_flush(guest_vectors, SAVE_SIZE_AVX);
     if (xcr0 & XCR0_AVX512)
-        wipe(guest_vectors, SAVE_SIZE_AVX512);
+        wipe_and_flush(guest_vectors, SAVE_SIZE_AVX512);
     if (avx_is_off)
         write_xcr0(xcr0);
 }
@@ -76,14 +76,9 @@ void cipher_decrypt(uint64_t address, const void *in, void *out)
     run(false, address, in, out);
 }
 
-static bool can_park(void)
+void cipher_abandon(void)
 {
-    if ((rdmsr(MSR_MTRR_CAPABILITIES) & MTRR_PAIR_COUNT) < PARK_END_PAIR)
-        return false;
-    for (unsigned pair = PARK_FIRST_PAIR; pair < PARK_END_PAIR; pair++)
-        if (rdmsr(MSR_MTRR_PAIRS + 2 * pair + 1) & MTRR_MASK_VALID)
-            return false;
-    return true;
+    wipe_and_flush(guest_vectors, sizeof guest_vectors);
 }
 
 /* IEEE 1619, annex B, vector 1: zeros under a key of zeros. It spans both halves of a vector. */
@@ -111,6 +106,4 @@ void cipher_start(void)
     wide = more.ebx & EBX_WIDE && !(~more.ecx & ECX_WIDE);
     if (!gives_known_answer())
         refuse("the CPU computes AES wrongly", 0);
-    if (!can_park())
-        refuse("the firmware left no # variable MTRRs free", PARK_END_PAIR - PARK_FIRST_PAIR);
 }

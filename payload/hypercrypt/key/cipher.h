@@ -6,8 +6,6 @@
 #pragma once
 #include "firmware/lib/types.h"
 
-#define DEBUG_ADDRESSES 4
-
 /* Chooses the cipher's variant and checks it against a known answer. It overwrites the key. */
 void cipher_start(void);
 
@@ -15,6 +13,5 @@ void cipher_start(void);
 void cipher_encrypt(uint64_t address, const void *in, void *out);
 void cipher_decrypt(uint64_t address, const void *in, void *out);
 
-/* While the guest uses the debug registers, the key waits in MTRRs that are switched off. */
-void cipher_park_key(const uint64_t guest_values[DEBUG_ADDRESSES]);
-void cipher_unpark_key(uint64_t guest_values[DEBUG_ADDRESSES]);
+/* Wipes what a call that an exception cut short has left of the guest's registers. */
+void cipher_abandon(void);

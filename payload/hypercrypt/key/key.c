@@ -3,6 +3,7 @@
 #include <bearssl.h>
 
 #include "firmware/boot/long_mode.h"
+#include "firmware/cpu/cache.h"
 #include "firmware/cpu/rdrand.h"
 #include "firmware/drivers/console.h"
 #include "firmware/drivers/ps2.h"
@@ -128,6 +129,5 @@ void key_load(void)
 
 void key_forget(void)
 {
-    wipe(&hypercrypt_scratch, sizeof hypercrypt_scratch);
-    flush_caches();
+    wipe_and_flush(&hypercrypt_scratch, sizeof hypercrypt_scratch);
 }

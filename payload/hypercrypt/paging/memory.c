@@ -5,7 +5,6 @@
 #include "firmware/platform/physical.h"
 #include "payload/hypercrypt/boot.h"
 
-#define ENTRIES        512
 #define ENTRY_BITS     9
 #define PAGE_BITS      12
 #define ROOT_SHIFT     39
@@ -16,7 +15,7 @@
 static struct span forbidden[MOST_FORBIDDEN];
 static const void *stand_ins[MOST_FORBIDDEN];
 static size_t forbidden_count;
-static uint64_t (*tables)[ENTRIES];
+static uint64_t (*tables)[PTE_ENTRIES];
 static size_t tables_used, table_count;
 
 static bool next_usable(struct e820_range *run)
@@ -49,10 +48,10 @@ void memory_forbid(struct span range)
     forbidden[forbidden_count++] = range;
 }
 
-void memory_blank(uint64_t page)
+void memory_show(uint64_t page, const void *shown)
 {
     memory_forbid((struct span){page, PAGE_SIZE});
-    stand_ins[forbidden_count - 1] = memory_take(PAGE_SIZE);
+    stand_ins[forbidden_count - 1] = shown;
 }
 
 uint64_t memory_pages(void)
@@ -71,14 +70,14 @@ static uint64_t *walk(uint64_t address, bool build)
     if (address >= PHYSICAL_LIMIT)
         return NULL;
     for (unsigned shift = ROOT_SHIFT; shift > PAGE_BITS; shift -= ENTRY_BITS) {
-        uint64_t *entry = &table[(address >> shift) % ENTRIES];
+        uint64_t *entry = &table[(address >> shift) % PTE_ENTRIES];
         if (!*entry && (!build || tables_used == table_count))
             return NULL;
         if (!*entry)
             *entry = (uintptr_t)tables[tables_used++] | PTE_OPEN | PTE_ACCESSED;
         table = (uint64_t *)(*entry & PTE_ADDRESS);
     }
-    return &table[(address >> PAGE_BITS) % ENTRIES];
+    return &table[(address >> PAGE_BITS) % PTE_ENTRIES];
 }
 
 static void keep(struct span range)
@@ -89,7 +88,7 @@ static void keep(struct span range)
 
 void memory_divide(bool mapped)
 {
-    table_count = memory_pages() / (ENTRIES - 1) + DEVICE_TABLES;
+    table_count = memory_pages() / (PTE_ENTRIES - 1) + DEVICE_TABLES;
     tables = memory_take(table_count * PAGE_SIZE);
     tables_used = 1;
     keep((struct span){(uintptr_t)multiboot_start, multiboot_end - multiboot_start});

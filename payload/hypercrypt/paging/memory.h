@@ -8,6 +8,7 @@
 #define PTE_ACCESSED 0x020
 #define PTE_DIRTY    0x040
 #define PTE_ADDRESS  0x000ffffffffff000ull
+#define PTE_ENTRIES  512
 #define PTE_OPEN     (PTE_PRESENT | PTE_WRITABLE | PTE_USER)
 
 /* Bits that the CPU leaves to us. */
@@ -24,8 +25,8 @@ void *memory_take(uint64_t size);
 /* Keeps the guest from a range of device memory. */
 void memory_forbid(struct span range);
 
-/* The same for one page, which the guest may still read, as zeros. */
-void memory_blank(uint64_t page);
+/* The same for one page, which the guest may still read: it gets the page `shown`. */
+void memory_show(uint64_t page, const void *shown);
 
 /* One more than the highest page number in RAM. */
 uint64_t memory_pages(void);

@@ -1,5 +1,6 @@
 #include "payload/hypercrypt/paging/window.h"
 
+#include "firmware/cpu/cache.h"
 #include "firmware/lib/string.h"
 #include "payload/hypercrypt/boot.h"
 #include "payload/hypercrypt/devices/proxy.h"
@@ -25,7 +26,6 @@ static struct frame {
 
 static uint32_t *free_frames, free_count;
 static struct policy *policy;
-static _Atomic bool abandoned;
 static struct status *const status = &hypercrypt_status;
 
 /* Without encryption a page stays where it is. */
@@ -114,6 +114,7 @@ void window_clear_rest(void)
         if (entry && !(*entry & PTE_SEALED) && !is_zeros((void *)address))
             wipe((void *)address, PAGE_SIZE);
     }
+    flush_caches(); /* also for the pages that were encrypted in place */
 }
 
 /* Leaving takes two steps, with a flush between them. This one cuts the guest off. */
@@ -126,6 +127,7 @@ static void unmap(uint32_t number)
     free_frames[free_count++] = number;
 }
 
+/* A frame is wiped even if it is refilled at once, or DRAM would keep the page that has left. */
 static void seal(uint32_t number)
 {
     struct frame *frame = &frames[number];
@@ -137,23 +139,17 @@ static void seal(uint32_t number)
         *frame->entry |= PTE_SEALED;
         status->encrypted++;
     }
+    if (boot.options.encrypt)
+        wipe_and_flush(contents(number), PAGE_SIZE);
     frame->entry = NULL;
 }
 
-/* Finishes with the frames that were unmapped since `free_count` was `first`, but for wiping. */
+/* Finishes with the frames that were unmapped since `free_count` was `first`. */
 static void put_out(uint32_t first)
 {
     cores_flush();
     for (uint32_t i = first; i < free_count; i++)
         seal(free_frames[i]);
-}
-
-/* Only now do they stop counting as resident. */
-static void wipe_free_frames(uint32_t first)
-{
-    for (uint32_t i = first; boot.options.encrypt && i < free_count; i++)
-        wipe(contents(free_frames[i]), PAGE_SIZE);
-    status->resident = boot.options.window - free_count;
 }
 
 static void record(uint32_t reference)
@@ -164,7 +160,7 @@ static void record(uint32_t reference)
     }
 }
 
-static void fill(uint32_t number, uint32_t reference, bool wiped)
+static void fill(uint32_t number, uint32_t reference)
 {
     uint64_t address = (uint64_t)(reference & REFERENCE_PAGE) * PAGE_SIZE;
     uint64_t *entry = memory_entry(address);
@@ -175,8 +171,6 @@ static void fill(uint32_t number, uint32_t reference, bool wiped)
     if (*entry & PTE_SEALED && boot.options.encrypt) {
         cipher_decrypt(address, (void *)address, contents(number));
         status->decrypted++;
-    } else if (!wiped && boot.options.encrypt) {
-        wipe(contents(number), PAGE_SIZE);
     }
     policy_admit(policy, number, reference);
     __atomic_fetch_or(entry, (uintptr_t)contents(number) | PTE_OPEN | (guess ? 0 : PTE_ACCESSED),
@@ -189,26 +183,22 @@ static void bring_in(uint32_t reference)
 
     status->resident += !status->resident; /* it is never 0 while a frame holds anything */
     record(plan[0] = reference);
-    uint32_t count = policy_plan(policy, plan), wiped = free_count;
+    uint32_t count = policy_plan(policy, plan), first = free_count;
     if (free_count < count) {
         uint32_t batch = cores_in_guest() ? boot.options.window / BATCHES : 0;
         while (free_count < count || free_count < batch)
             unmap(policy_evict(policy));
-        put_out(wiped);
+        put_out(first);
     }
-    for (uint32_t i = 0; i < count; i++) {
-        free_count--;
-        fill(free_frames[free_count], plan[i], free_count < wiped);
-    }
-    wipe_free_frames(wiped);
+    for (uint32_t i = 0; i < count; i++)
+        fill(free_frames[--free_count], plan[i]);
+    status->resident = boot.options.window - free_count;
 }
 
 static uint64_t *present_entry(uint64_t address, bool fetch)
 {
     uint64_t *entry = memory_entry(address);
 
-    if (abandoned) /* by a core that had an exception, and took no lock */
-        halt_forever();
     if (entry && !(*entry & PTE_PRESENT)) /* another core may have been first */
         bring_in(address / PAGE_SIZE | (fetch ? REFERENCE_FETCH : 0) |
                  (*entry & PTE_PRIVATE ? 0 : REFERENCE_PUBLIC));
@@ -268,20 +258,19 @@ void window_drain(void)
         frame->used_for_drain = false;
     }
     put_out(first);
-    wipe_free_frames(first);
+    status->resident = boot.options.window - free_count;
     policy_drain(policy);
     status->drains++;
 }
 
 void window_abandon(void)
 {
-    abandoned = true;
     for (uint32_t number = 0; frames && number < boot.options.window; number++)
         if (frames[number].entry)
             *frames[number].entry = PTE_RAM;
     cores_flush();
-    wipe((void *)status->window.base, status->window.size);
+    wipe_and_flush((void *)status->window.base, status->window.size);
+    cipher_abandon();
     proxy_stop();
     status->resident = 0;
-    flush_caches();
 }

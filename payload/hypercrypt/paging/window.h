@@ -27,5 +27,5 @@ bool window_write(uint64_t address, const void *from, size_t size);
 /* Puts out every page that has not been used since the last call. */
 void window_drain(void);
 
-/* For a machine that is about to stop: wipes window and bounce buffers; the guest cannot go on. */
+/* For a machine that is about to stop: wipes window and bounce buffers. Never unlock after it. */
 void window_abandon(void);

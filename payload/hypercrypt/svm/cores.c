@@ -27,7 +27,7 @@ static uint32_t asid_count;
 static _Atomic unsigned helpers, halted;
 static _Atomic uint64_t last_halt;
 static _Atomic uint32_t sleepers;
-static _Atomic bool locked;
+static _Atomic uint64_t holder; /* of the lock: its own_mark(), or 0 */
 static _Atomic uint64_t unmappings;
 
 void cores_prepare(void)
@@ -60,12 +60,25 @@ struct core *core_join(void)
     struct core *self = &cores[number];
     wrmsr(MSR_EFER, rdmsr(MSR_EFER) | EFER_SVME | EFER_NXE);
     __asm__ volatile("clgi");
+    /* APM 15.30.1: from now on an INIT is an exception, and no chipset can switch A20. */
+    wrmsr(MSR_VM_CR, rdmsr(MSR_VM_CR) | VM_CR_R_INIT | VM_CR_DIS_A20M);
     wrmsr(MSR_VM_HSAVE_PA, (uintptr_t)self->host_state);
     wrmsr(MSR_APIC_BASE, apic_base | APIC_BASE_ENABLE | APIC_BASE_X2APIC);
     match_guest_paging();
     self->apic_id = rdmsr(X2APIC_ID);
     self->start = number ? CORE_IN_INIT : CORE_RUNS;
     return self;
+}
+
+/* Different on each core that has joined, and 0 until then. */
+static uint64_t own_mark(void)
+{
+    return rdmsr(MSR_VM_HSAVE_PA);
+}
+
+static struct core *own_core(void)
+{
+    return (struct core *)(own_mark() - offsetof(struct core, host_state));
 }
 
 /* At most one of our NMIs is on its way to a core, so any further one is the guest's. */
@@ -99,9 +112,7 @@ static void wait_until(bool (*done)(void))
         if (done())
             return;
 
-    unsigned number = 0;
-    for (uint32_t id = rdmsr(X2APIC_ID); cores[number].apic_id != id;)
-        number++;
+    unsigned number = own_core() - cores;
     sleepers |= 1u << number;
     while (!done())
         core_halt(&cores[number], false);
@@ -116,7 +127,8 @@ static void wake_sleepers(void)
 
 static bool take_lock(void)
 {
-    return !locked && !__atomic_exchange_n(&locked, true, __ATOMIC_SEQ_CST);
+    return !holder && __atomic_compare_exchange_n(&holder, &(uint64_t){0}, own_mark(), false,
+                                                  __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
 }
 
 void cores_lock(void)
@@ -126,8 +138,18 @@ void cores_lock(void)
 
 void cores_unlock(void)
 {
-    locked = false;
+    holder = 0;
     wake_sleepers();
+}
+
+void cores_seize(void)
+{
+    if (!own_mark())
+        return;
+    own_core()->in_guest = false; /* or the holder might wait for this core to leave the guest */
+    wake_sleepers();
+    if (holder != own_mark())
+        cores_lock();
 }
 
 /* APM 15.16: a fresh address-space ID does for a flush, until they run out. */

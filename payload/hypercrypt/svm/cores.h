@@ -8,6 +8,8 @@
 #define CORE_RUNS    (-2)
 #define CORE_IN_INIT (-1)
 
+#define DEBUG_ADDRESSES 4
+
 /* In the order that switch.S expects. RAX and RSP are in the VMCB. */
 struct registers {
     uint64_t rbx, rcx, rdx, rbp, rsi, rdi, r8_to_r15[8];
@@ -17,7 +19,7 @@ struct core {
     struct vmcb vmcb;
     uint8_t host_state[PAGE_SIZE];
     struct registers registers;
-    uint64_t debug_addresses[DEBUG_ADDRESSES]; /* the guest's DR0 to DR3 */
+    uint64_t debug_addresses[DEBUG_ADDRESSES], debug_control; /* the guest's DR0 to DR3, and DR7 */
     uint32_t apic_id;
 
     /* Other cores read or write these. */
@@ -47,6 +49,9 @@ uint8_t core_halt(struct core *self, bool interrupts);
 /* Guards the window, the nested page tables and the devices. */
 void cores_lock(void);
 void cores_unlock(void);
+
+/* After an exception: takes the lock for good, unless this core holds it already. */
+void cores_seize(void);
 
 /* Runs the guest until its next exit. */
 void core_enter_guest(struct core *self);

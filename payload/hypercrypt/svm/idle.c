@@ -16,7 +16,7 @@ void idle_prepare(void)
 {
     uint64_t tsc_per_ms = UINT64_MAX, ticks_per_ms = UINT64_MAX;
 
-    wrmsr(X2APIC_TIMER, TIMER_MASKED);
+    wrmsr(X2APIC_TIMER, LVT_MASKED);
     wrmsr(X2APIC_TIMER_DIVIDE, TIMER_DIVIDE_BY_1);
     for (unsigned i = 0; i < MEASUREMENTS; i++) {
         uint64_t start = __builtin_ia32_rdtsc();
@@ -65,14 +65,14 @@ static uint8_t nap(struct core *self)
 {
     uint32_t timer = rdmsr(X2APIC_TIMER), ticks = nap_at_guest_rate();
     uint32_t left = rdmsr(X2APIC_TIMER_CURRENT);
-    bool stopped = timer & TIMER_MASKED;
+    bool stopped = timer & LVT_MASKED;
 
     if (timer & TIMER_MODE || (timer & TIMER_VECTOR) < VECTOR_FIRST_INTERRUPT ||
         (stopped ? left : left <= ticks))
         return core_halt(self, true);
 
     wrmsr(X2APIC_TIMER_INITIAL, ticks);
-    wrmsr(X2APIC_TIMER, timer & ~TIMER_MASKED);
+    wrmsr(X2APIC_TIMER, timer & ~LVT_MASKED);
     uint8_t vector = core_halt(self, true);
     uint32_t unused = rdmsr(X2APIC_TIMER_CURRENT);
     wrmsr(X2APIC_TIMER, timer);

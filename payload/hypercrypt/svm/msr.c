@@ -1,6 +1,7 @@
 /* The guest's MSRs. Any that is not named here reads as zero and ignores writes. */
 #include "firmware/cpu/apic.h"
 #include "firmware/lib/string.h"
+#include "payload/hypercrypt/devices/interrupts.h"
 #include "payload/hypercrypt/paging/memory.h"
 #include "payload/hypercrypt/svm/vcpu.h"
 #include "payload/hypercrypt/svm/x2apic.h"
@@ -27,8 +28,10 @@ static const struct {
     {MSR_APIC_BASE, MSR_APIC_BASE, READ},
     {0x048, 0x049, READ | WRITE}, /* speculation controls */
     {0x174, 0x176, READ | WRITE}, /* SYSENTER */
-    {X2APIC_FIRST, X2APIC_ICR - 1, READ | WRITE},
-    {X2APIC_ICR + 1, X2APIC_LAST, READ | WRITE},
+    {X2APIC_FIRST, X2APIC_ERROR_STATUS, READ | WRITE},
+    {X2APIC_TIMER, X2APIC_TIMER, READ | WRITE},
+    {X2APIC_THERMAL, X2APIC_ERROR, READ},
+    {X2APIC_TIMER_INITIAL, X2APIC_LAST, READ | WRITE},
     {0xc0000081, 0xc0000084, READ | WRITE}, /* SYSCALL */
     {0xc0000100, 0xc0000103, READ | WRITE}, /* FS and GS bases, and TSC_AUX */
 };
@@ -88,6 +91,16 @@ static void send_ipi(struct core *self, uint64_t command)
     }
 }
 
+/* A reserved bit would raise an exception in the hypervisor. */
+static void set_local_vector(uint32_t msr, uint32_t entry)
+{
+    uint32_t fields = ICR_VECTOR | ICR_MODE | LVT_MASKED;
+
+    if (msr == X2APIC_LINT0 || msr == X2APIC_LINT1)
+        fields |= LVT_PIN;
+    wrmsr(msr, interrupts_tamed(entry & fields));
+}
+
 static bool write_msr(struct core *self, uint32_t msr, uint64_t value)
 {
     struct vmcb *vmcb = &self->vmcb;
@@ -105,6 +118,9 @@ static bool write_msr(struct core *self, uint32_t msr, uint64_t value)
         break;
     case X2APIC_ICR:
         send_ipi(self, value);
+        break;
+    case X2APIC_THERMAL ... X2APIC_ERROR:
+        set_local_vector(msr, value);
         break;
     }
     return true;

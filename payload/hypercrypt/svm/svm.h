@@ -3,12 +3,15 @@
 #include "firmware/cpu/x86.h"
 
 #define MSR_VM_HSAVE_PA 0xc0010117
+#define VM_CR_R_INIT    0x02
+#define VM_CR_DIS_A20M  0x04
 #define VM_CR_SVMDIS    0x10
 #define EFER_LMA        0x0400
 #define EFER_NXE        0x0800
 #define EFER_SVME       0x1000
 #define RFLAGS_FIXED    0x002
 #define RFLAGS_IF       0x200
+#define DR7_FIXED       0x400
 
 #define CPUID_EXT_ECX_SVM (1 << 2)
 #define CPUID_SVM         0x8000000a

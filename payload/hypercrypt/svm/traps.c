@@ -10,6 +10,7 @@ static struct gate gates[VECTORS];
 
 void trap_fatal(void)
 {
+    cores_seize(); /* another core may be decrypting a page */
     window_abandon();
     say("stopped: an exception in the hypervisor", 0);
     halt_forever();

@@ -1,23 +1,23 @@
 #include "payload/hypercrypt/svm/vcpu.h"
 
 #include "firmware/lib/string.h"
+#include "payload/hypercrypt/devices/interrupts.h"
 #include "payload/hypercrypt/paging/memory.h"
 #include "payload/hypercrypt/paging/window.h"
 #include "payload/hypercrypt/svm/idle.h"
+#include "payload/hypercrypt/svm/instruction.h"
 
 /* APM 14.1.3: the state after INIT. */
 #define CR0_ET      0x10
 #define DR6_INITIAL 0xffff0ff0
-#define DR7_INITIAL 0x400
 #define PAT_INITIAL 0x0007040600070406
 #define REAL_LIMIT  0xffff
 #define REAL_CODE   0x9b
 #define REAL_DATA   0x93
 
-/* APM 13.1.1. DR5 is another name for DR7. */
-#define DR7_ENABLES 0xff
-#define KEY_READS   0x0f
-#define KEY_WRITES  0xaf
+/* APM 13.1.1: DR0 to DR3, and DR7, for which DR5 is another name. */
+#define DEBUG_READS  0xaf
+#define DEBUG_WRITES 0xaf
 
 #define INTERCEPTS                                                                                 \
     (INTERCEPT(EXIT_NMI) | INTERCEPT(EXIT_SMI) | INTERCEPT(EXIT_INIT) | INTERCEPT(EXIT_CPUID) |    \
@@ -39,18 +39,13 @@ void vcpus_prepare(void)
     ports = port_map();
 }
 
-static void guard_debug_registers(struct vmcb *vmcb, bool guarded)
-{
-    vmcb->dr_reads = guarded ? KEY_READS : 0;
-    vmcb->dr_writes = guarded ? KEY_WRITES : 0;
-}
-
 void vcpu_reset(struct core *self)
 {
     struct vmcb *vmcb = memset(&self->vmcb, 0, sizeof self->vmcb);
 
     vmcb->intercepts = INTERCEPTS;
-    guard_debug_registers(vmcb, true);
+    vmcb->dr_reads = DEBUG_READS;
+    vmcb->dr_writes = DEBUG_WRITES;
     vmcb->port_map = ports;
     vmcb->msr_map = msrs;
     vmcb->nested_paging = true;
@@ -63,11 +58,12 @@ void vcpu_reset(struct core *self)
     vmcb->efer = EFER_SVME;
     vmcb->cr0 = CR0_ET;
     vmcb->dr6 = DR6_INITIAL;
-    vmcb->dr7 = DR7_INITIAL;
+    vmcb->dr7 = DR7_FIXED;
     vmcb->pat = PAT_INITIAL;
     vmcb->rflags = RFLAGS_FIXED;
     self->registers = (struct registers){0};
     memset(self->debug_addresses, 0, sizeof self->debug_addresses);
+    self->debug_control = 0;
 }
 
 /* A real INIT would clear the key, and a real start-up IPI run the guest outside the hypervisor. */
@@ -103,7 +99,6 @@ static uint64_t resume_event(uint64_t event)
 static void enter(struct core *self)
 {
     struct vmcb *vmcb = &self->vmcb;
-    bool debugging = !vmcb->dr_reads;
 
     if (!vmcb->event && __atomic_exchange_n(&self->guest_nmi, false, __ATOMIC_SEQ_CST))
         vmcb->event = EVENT_VALID | EVENT_NMI | VECTOR_NMI;
@@ -111,26 +106,22 @@ static void enter(struct core *self)
     if (self->guest_nmi || (vmcb->event && (vmcb->event & EVENT_TYPE) == EVENT_INTERRUPT))
         core_kick(self);
 
-    if (debugging)
-        cipher_park_key(self->debug_addresses);
     core_enter_guest(self);
-    if (debugging)
-        cipher_unpark_key(self->debug_addresses);
-
-    guard_debug_registers(vmcb, !(vmcb->dr7 & DR7_ENABLES));
     vmcb->event = resume_event(vmcb->unfinished_event);
 }
 
-static void complete(struct vmcb *vmcb, unsigned size)
+static bool nested_fault(struct core *self)
 {
-    vmcb->rip += size;
-    vmcb->interrupt_shadow = 0;
+    uint64_t address = self->vmcb.exit_info2;
+
+    return window_fault(address, self->vmcb.exit_info1 & FAULT_ON_FETCH) ||
+           memory_pass_through(address) || interrupts_write(self, address);
 }
 
-static bool nested_fault(uint64_t address, bool fetch)
+static bool with_lock(bool (*handler)(struct core *), struct core *self)
 {
     cores_lock();
-    bool allowed = window_fault(address, fetch) || memory_pass_through(address);
+    bool allowed = handler(self);
     cores_unlock();
     return allowed;
 }
@@ -142,33 +133,32 @@ static bool answer(struct core *self)
 
     switch (vmcb->exit_code) {
     case EXIT_NESTED_FAULT:
-        return nested_fault(vmcb->exit_info2, vmcb->exit_info1 & FAULT_ON_FETCH);
+        return with_lock(nested_fault, self);
     case EXIT_NMI:
         core_halt(self, false); /* takes the NMI, which is still pending */
         return true;
     case EXIT_HLT:
-        complete(vmcb, HLT_SIZE);
+        instruction_complete(vmcb, HLT_SIZE);
         idle(self);
         return true;
     case EXIT_READ_DR ... EXIT_EXCEPTION - 1:
-        guard_debug_registers(vmcb, false); /* it runs again, on the guest's own values */
-        return true;
+        return with_lock(emulate_debug_register, self);
     case EXIT_CPUID:
         emulate_cpuid(self);
-        complete(vmcb, OPCODE_SIZE);
+        instruction_complete(vmcb, OPCODE_SIZE);
         return true;
     case EXIT_INVD: /* it would drop our writes too */
-        complete(vmcb, OPCODE_SIZE);
+        instruction_complete(vmcb, OPCODE_SIZE);
         return true;
     case EXIT_MSR:
         if (!emulate_msr(self))
             return false;
-        complete(vmcb, OPCODE_SIZE);
+        instruction_complete(vmcb, OPCODE_SIZE);
         return true;
     case EXIT_PORT:
-        if (!emulate_port(self))
+        if (!with_lock(emulate_port, self))
             return false;
-        complete(vmcb, vmcb->exit_info2 - vmcb->rip);
+        instruction_complete(vmcb, vmcb->exit_info2 - vmcb->rip);
         return true;
     case EXIT_INVLPGA:
     case EXIT_VMRUN ... EXIT_MWAIT:

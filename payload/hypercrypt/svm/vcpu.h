@@ -10,7 +10,8 @@ _Noreturn void vcpu_run(struct core *self);
 /* The exits with a file of their own. False raises a general-protection fault in the guest. */
 void emulate_cpuid(struct core *self);
 bool emulate_msr(struct core *self);
-bool emulate_port(struct core *self);
+bool emulate_port(struct core *self); /* the caller of these two holds the lock */
+bool emulate_debug_register(struct core *self);
 
 /* Each builds the map of what is intercepted, before the guest runs, and returns its address. */
 uintptr_t msr_map(void);

@@ -69,7 +69,7 @@ def switch_on(puppet_kernel, tmp_path):
     """Gives a machine on which HyperCrypt is about to start the puppet, and its driver."""
     with ExitStack() as machines:
 
-        def start(mutant=None, hardware=None, **settings):
+        def start(mutant=None, hardware=None, equip=lambda config: config, **settings):
             driver = HyperCrypt(HyperCryptSettings(**{"window": 256} | settings), mutant)
             usual = {"kernel": puppet_kernel, "memory": 192 * MIB, "cpus": 1}
             directory = tmp_path / f"machine-{len(list(tmp_path.glob('machine-*')))}"
@@ -77,7 +77,7 @@ def switch_on(puppet_kernel, tmp_path):
                 log_dir=directory, initrd=puppet_kernel, **usual | (hardware or {})
             )
             machines.close()
-            return machines.enter_context(QemuMachine(driver.equip(config))), driver
+            return machines.enter_context(QemuMachine(driver.equip(equip(config)))), driver
 
         yield start
 

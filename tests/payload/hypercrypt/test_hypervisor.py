@@ -11,6 +11,8 @@ from coldbench.defences.hypercrypt.driver import PROMPT, RUNNING
 from coldbench.defences.hypercrypt.replay import replay
 from coldbench.defences.hypercrypt.settings import POLICIES, HyperCryptSettings
 from coldbench.emu.machine import PAGE_SIZE, Disk
+from coldbench.emu.memory import Region
+from coldbench.emu.trace.tracer import Tracer
 from coldbench.errors import BrokenError
 from coldbench.sizes import MIB
 
@@ -18,7 +20,8 @@ pytestmark = pytest.mark.guest
 
 WINDOW, WORDS = 256, PAGE_SIZE // 4
 DATA, PAGES, MARK = 16 * MIB, 4 * WINDOW, 0x5EC2E7ED
-DEBUG, INVALID_OPCODE, PROTECTION = 1, 6, 13
+INVALID_OPCODE, PROTECTION = 6, 13
+IOMMU, IOAPIC, MASKED = 0xFED80000, 0xFEC00000, 1 << 16
 DISK_PORT, RING, BUFFERS = 0x5000, 2 * MIB, 3 * MIB
 NEEDS_RESET = 0x40
 
@@ -40,6 +43,31 @@ def inside(region, address):
 def key_on(machine, cpu):
     registers = machine.registers(cpu)
     return struct.pack("<4Q", *(registers[f"dr{n}"] for n in range(4)))
+
+
+def cpu_shows(machine, flag, cpu=0):
+    return flag in machine.hmp("info registers", cpu)
+
+
+def start_second_core(puppet, code):
+    """It sets the byte at 0x3000, and goes on with `code` in real mode."""
+    puppet.write(0x2000, bytes.fromhex("c606003001" + code))
+    puppet.ask("M", 0x830, 0x4500, 1)
+    puppet.ask("M", 0x830, 0x4602, 1)
+    assert any(puppet.ask("r", 0x3000) == 1 for _ in range(100_000))
+
+
+def patch(puppet, function, code):
+    """Overwrite the start of one of the hypervisor's functions, and return what was there."""
+    address = puppet.hypervisor.symbols[function].address
+    with puppet.machine.paused():
+        before = puppet.machine.read(address, len(code))
+        puppet.machine.write(address, code)
+    return before
+
+
+def holds_anything(machine, region):
+    return machine.read(region.address, region.size) != bytes(region.size)
 
 
 def word(value):
@@ -109,7 +137,7 @@ def test_reading_ahead_stops_at_a_secret_that_has_left_the_window(boot, mutant):
     assert bool(marked_pages(puppet.machine)) == bool(mutant)
 
 
-def test_the_guest_has_debug_registers_of_its_own_and_never_sees_the_key(boot):
+def test_the_guest_has_stand_ins_for_debug_registers_and_the_key_never_leaves_the_real_ones(boot):
     puppet = boot()
     key = puppet.hypervisor.key()
     assert [puppet.ask("d", n) for n in range(4)] == [0] * 4
@@ -118,19 +146,11 @@ def test_the_guest_has_debug_registers_of_its_own_and_never_sees_the_key(boot):
         puppet.ask("D", n, address)
     puppet.ask("D", 7, 0xDDDD0455)  # Each watches for a write of four bytes.
 
-    # The key is parked now, and must still be right for each of these faults.
-    puppet.ask("f", 2 * DATA, PAGES * WORDS, MARK)
-    assert puppet.ask("s", 2 * DATA, PAGES * WORDS) == word(MARK * PAGES * WORDS)
-    assert [puppet.ask("d", n) for n in range(4)] == watched
-    assert [puppet.ask("m", msr) for msr in range(0x200, 0x210)] == [0] * 16
-    for n, address in enumerate(watched):
-        assert puppet.exception("f", address, 1, 1) == DEBUG
-        assert puppet.ask("d", 6) & 0xF == 1 << n
-    assert puppet.exception("f", DATA + 32, 1, 1) is None
-
-    puppet.ask("D", 7, 0)
-    puppet.ask("m", 0x200)  # Any exit gives the registers back.
-    assert puppet.hypervisor.key() == key
+    # A sibling thread shares MSRs such as the MTRRs, but never these.
+    assert key_on(puppet.machine, 0) == key
+    assert [puppet.ask("d", n) for n in (0, 1, 2, 3, 7)] == [*watched, 0xDDDD0455]
+    assert puppet.machine.registers()["dr7"] == 0x400  # Or a hit would tell of the key.
+    puppet.machine.expect("breakpoints will not fire", stage="the warning")
 
 
 def test_without_the_guard_the_guest_reads_the_key(boot):
@@ -142,12 +162,12 @@ def test_the_guest_cannot_reach_the_hypervisor(boot):
     puppet = boot(hardware={"cpus": 2})
     hypervisor, machine = puppet.hypervisor, puppet.machine
     key, status = hypervisor.key(), hypervisor.status()
-    iommu, interrupt_messages = 0xFED80000, 0xFEE00000
+    interrupt_messages = 0xFEE00000
     for region in (hypervisor.image, status.arena, status.window):
         for address in (region.address, region.address + region.size - 4):
             assert puppet.exception("r", address) == PROTECTION
             assert puppet.exception("f", address, 1, 0) == PROTECTION
-    assert puppet.exception("r", iommu) == puppet.exception("r", interrupt_messages) == PROTECTION
+    assert puppet.exception("r", IOMMU) == puppet.exception("r", interrupt_messages) == PROTECTION
     assert (
         puppet.ask("r", 0xFFFFFFF0) & 0xFF == 0xEA
     )  # Device memory passes: the BIOS's first jump.
@@ -165,13 +185,99 @@ def test_the_guest_cannot_reach_the_hypervisor(boot):
     assert puppet.ask("m", 0xC0010117) == puppet.ask("s", DATA, WORDS) == 0
     assert puppet.ask("i", 0x514) == 0xFFFFFFFF  # fw_cfg's DMA, which would read "QEMU".
 
-    # Another core starts under the hypervisor too, and keeps its key: mov byte [0x3000], 1; hlt.
-    puppet.write(0x2000, bytes.fromhex("c606003001f4ebfd"))
-    puppet.ask("M", 0x830, 0x4500, 1)
-    puppet.ask("M", 0x830, 0x4602, 1)
-    assert any(puppet.ask("r", 0x3000) == 1 for _ in range(100_000))
+    # Another core starts under the hypervisor too, and keeps its key.
+    start_second_core(puppet, "f4ebfd")  # hlt, for ever
     assert machine.read(0x3000, 1) == b"\0"
     assert key_on(machine, 1) == key
+
+
+@pytest.mark.parametrize("mutant", [None, "open-chipset"])
+@pytest.mark.parametrize("writes", [[(0x64, 0xDD)], [(0x64, 0xD1), (0x60, 0xDD)]])
+def test_the_guest_cannot_switch_a20(boot, mutant, writes):
+    # The puppet crashes without A20, and a reset would switch it on again.
+    puppet = boot(mutant, {"extra_args": ("-action", "reboot=shutdown,shutdown=pause")})
+    for port, byte in [(0x92, 0), *writes[:-1]]:
+        puppet.ask("o", port, byte, 1)
+    if mutant:
+        puppet.tell("o", *writes[-1], 1)
+        puppet.hypervisor.wait(lambda _: cpu_shows(puppet.machine, "A20=0"), stage="losing A20")
+    else:
+        puppet.ask("o", *writes[-1], 1)
+        assert cpu_shows(puppet.machine, "A20=1")
+
+
+@pytest.mark.parametrize("mutant", [None, "open-chipset"])
+def test_the_guest_cannot_route_an_interrupt_as_an_init_or_an_smi(boot, mutant):
+    puppet = boot(mutant, {"cpus": 2})
+    machine, key = puppet.machine, puppet.hypervisor.key()
+    smi, init, lint1 = 0x200, 0x500, 0x836
+
+    def set_register(index, value):
+        puppet.ask("f", IOAPIC, 1, index)
+        puppet.ask("f", IOAPIC + 0x10, 1, value)
+        return puppet.ask("r", IOAPIC + 0x10)
+
+    puppet.ask("M", lint1, smi)
+    assert puppet.ask("m", lint1) == (smi if mutant else smi | MASKED)
+    # The keyboard's line goes to the second core, which waits inside the hypervisor.
+    assert set_register(0x13, 1 << 24) == 1 << 24
+    assert set_register(0x12, 0x31) == 0x31
+    assert set_register(0x12, init) == (init if mutant else init | MASKED)
+    for port, byte in ((0x64, 0x60), (0x60, 0x01), (0x64, 0xD2), (0x60, 0x1C)):
+        puppet.ask("o", port, byte, 1)  # Turns the interrupt on, and feigns a key.
+    assert puppet.ask("i", 0x64) & 1  # The byte has come, and its interrupt with it.
+    puppet.ask("M", 0x830, 0x400, 1)  # QEMU's halted core heeds an INIT only once it is woken.
+    puppet.hypervisor.wait(lambda _: (key_on(machine, 1) != key) == bool(mutant), stage="INIT")
+
+
+@pytest.mark.parametrize("mutant", [None, "hasty-wipe"])
+def test_no_core_decrypts_after_the_wipe_that_follows_an_exception(boot, mutant):
+    puppet = boot(mutant, {"cpus": 2}, policy="fifo", drain=0)
+    machine, hypervisor = puppet.machine, puppet.hypervisor
+    window, decrypt = hypervisor.status().window, hypervisor.symbols["cipher_decrypt"].address
+    puppet.ask("f", DATA, PAGES * WORDS, MARK)
+    start_second_core(puppet, "0fa2ebfc")  # cpuid, for ever
+
+    # The first core is held just before it decrypts, until the second has had its exception.
+    code = patch(puppet, "cipher_decrypt", bytes.fromhex("ebfe"))
+    puppet.tell("r", DATA)
+    hypervisor.wait(lambda _: machine.registers(0)["rip"] == decrypt, stage="the fault")
+    patch(puppet, "emulate_cpuid", bytes.fromhex("0f0b"))
+    hypervisor.wait(lambda _: cpu_shows(machine, "HLT=1", 1), stage="the exception")
+    patch(puppet, "cipher_decrypt", code)
+
+    machine.expect("stopped: an exception", stage="the wipe")
+    hypervisor.wait(
+        lambda _: cpu_shows(machine, "HLT=1") or holds_anything(machine, window), stage="the end"
+    )
+    assert holds_anything(machine, window) == bool(mutant)
+
+
+def admitted_pages(machine):
+    """What the IOMMU's tables grant each requester that gets anything (AMD 48882, 2.2)."""
+    address_bits = (1 << 52) - PAGE_SIZE
+
+    def leaves(entry):
+        if not entry >> 9 & 7:
+            return {entry & address_bits}
+        table = struct.unpack("<512Q", machine.read(entry & address_bits, PAGE_SIZE))
+        return {page for below in table if below & 1 for page in leaves(below)}
+
+    base = int(machine.hmp(f"xp /1gx {IOMMU:#x}").split()[-1], 16)
+    devices = machine.read(base & address_bits, (base % 512 + 1) * PAGE_SIZE)
+    entries = [entry for entry, *_ in struct.iter_unpack("<4Q", devices)]
+    assert all(entry & 3 == 3 for entry in entries)
+    return [leaves(entry) for entry in entries if entry >> 61 & 3]
+
+
+def test_the_iommu_admits_only_disks_and_network_cards_to_rings_and_bounce_buffers(boot, tmp_path):
+    (disk := tmp_path / "disk").write_bytes(bytes(MIB))
+    puppet = boot(hardware={"dma_device": True, "network": True, "disks": (Disk(disk),)})
+    machine, hypervisor = puppet.machine, puppet.hypervisor
+    assert machine.dma_dump(tmp_path / "ram.raw").ranges == ()
+    rings, bounce = hypervisor.symbols["hypercrypt_rings"].address, hypervisor.status().bounce
+    buffers = range(bounce.address, bounce.address + bounce.size, PAGE_SIZE)
+    assert admitted_pages(machine) == 2 * [{rings, rings + PAGE_SIZE, *buffers}]
 
 
 def test_other_dma_devices_are_hidden_and_switched_off(boot, tmp_path):
@@ -248,13 +354,42 @@ def test_a_request_that_leaves_the_guests_ram_or_the_rules_stops_the_device(boot
     assert request(puppet, 0, DATA, 512)
 
 
-def test_switching_off_wipes_the_window(boot):
-    puppet = boot()
+@pytest.mark.parametrize("write", [(0x604, 0x2000, 2), (0xCF9, 6, 1), (0x64, 0xFE, 1)])
+def test_switching_off_or_resetting_wipes_the_window(boot, write):
+    puppet = boot(hardware={"extra_args": ("-no-reboot",)})
     puppet.ask("f", DATA, PAGES * WORDS, MARK)
     assert marked_pages(puppet.machine)
-    puppet.tell("o", 0x604, 0x2000, 2)
+    puppet.tell("o", *write)
     puppet.machine.wait_for_power_off(stage="switching off")
     assert marked_pages(puppet.machine) == []
+
+
+@pytest.mark.parametrize("mutant", [None, "no-flush"])
+def test_every_wipe_reaches_dram(boot, tmp_path, mutant):
+    (disk := tmp_path / "disk").write_bytes(bytes(MIB))
+    with Tracer([]) as tracer:
+        puppet = boot(mutant, {"disks": (Disk(disk),)}, equip=tracer.equip)
+        machine, hypervisor = puppet.machine, puppet.hypervisor
+        puppet.ask("V", 7)
+        puppet.ask("f", DATA, 2 * WINDOW * WORDS, MARK)
+        puppet.ask("v", DATA, 2 * WORDS, MARK)
+        assert request(puppet, 1, DATA, PAGE_SIZE)
+        # Pages that were never written take frames that others have left, and stay zeros.
+        for page in range(16):
+            puppet.ask("r", 2 * DATA + 2 * page * PAGE_SIZE)
+
+        with machine.paused():
+            status = hypervisor.status()
+            frames = (
+                Region("frame", status.window.address + n * PAGE_SIZE, PAGE_SIZE)
+                for n in range(WINDOW)
+            )
+            blank = [frame for frame in frames if not holds_anything(machine, frame)]
+            own = [hypervisor.symbols[name] for name in ("hypercrypt_scratch", "guest_vectors")]
+            for regions in (blank, [status.bounce], *([region] for region in own)):
+                assert regions and not any(holds_anything(machine, each) for each in regions)
+                flushed = (tracer.blank_in_dram(each.address, each.size) for each in regions)
+                assert all(flushed) == (not mutant), regions[0].name
 
 
 def test_each_boot_has_a_new_key_from_the_tpm_that_never_crosses_its_bus_in_the_clear(boot):
@@ -289,6 +424,7 @@ def test_a_password_gives_the_key_by_pbkdf2_and_is_wiped(switch_on):
         ({"without_features": ("svm",)}, {}, "no SVM"),
         ({"without_features": ("aes",)}, {}, "lacks AES-NI"),
         ({"tpm": False}, {}, "no TPM"),
+        ({"iommu": False}, {}, "no IOMMU"),
         ({"cpus": 3}, {"window": least_window(3) - 1}, f"too small.* {least_window(3)} pages"),
         ({}, {"window": 1 << 16}, "more MiB of RAM"),
     ],

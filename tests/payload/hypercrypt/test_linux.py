@@ -135,6 +135,13 @@ def test_a_cold_boot_gets_what_is_in_use_on_a_stock_guest_but_never_the_memory_k
     assert_protected(run, MEMORY_KEY, PASSWORD)
 
 
+def test_a_device_that_writes_takes_the_key_only_without_the_iommu(coldbench_run):
+    settings = {"implant": True, "work": "idle", "instants": 1}
+    run = coldbench_run("hypercrypt", "dma", memory="256M", cpus=1, settings=settings)
+    assert_claims_hold(run)
+    assert_protected(run, MEMORY_KEY, IN_USE)
+
+
 def test_two_cpus_work_and_then_drain_and_no_attack_finds_more_than_the_window(victim, driver):
     guest, machine, hypervisor = victim.guest, victim.machine, driver.hypervisor
     victim.take(*driver.last_steps(victim.scenario))

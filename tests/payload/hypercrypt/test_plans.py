@@ -27,6 +27,7 @@ def plan(attack="cold-boot", defence="hypercrypt", settings=None, **more):
         ({"state": "asleep"}, "only awake"),
         ({"defence": "hypercrypt+tresor"}, "cannot share one guest"),
         ({"attack": "dma", "settings": {"iommu": True}}, "hides it from the guest"),
+        ({"attack": "dma", "settings": {"implant": True, "encrypt": False}}, "no key"),
         ({"attack": "guess"}, "makes"),
     ],
 )
@@ -35,7 +36,7 @@ def test_a_scenario_that_cannot_work_is_refused_with_the_reason(scenario, reason
         plan(**scenario)
 
 
-@pytest.mark.parametrize("attack", ["cold-boot", "dma", "warm-reboot"])
+@pytest.mark.parametrize("attack", ["cold-boot", "warm-reboot"])
 def test_what_is_in_use_is_expected_to_leak_and_nothing_is_promised_of_the_rest(attack):
     def expected(word, **settings):
         return {c.name for c in plan(attack, settings=settings).claims if c.expected == word}
@@ -46,15 +47,29 @@ def test_what_is_in_use_is_expected_to_leak_and_nothing_is_promised_of_the_rest(
     assert expected("protected") == {"memory-key"}
 
 
-def test_only_the_proved_functions_touch_the_key_and_only_a_halt_lets_interrupts_in():
-    command = ["objdump", "-d", "--no-show-raw-insn", build.hypervisor() / build.ELF]
+@pytest.mark.parametrize(("implant", "mutant"), [(False, "no-iommu+kept-key"), (True, "no-iommu")])
+def test_a_device_should_get_nothing_and_the_keys_control_has_no_iommu(implant, mutant):
+    trials = {t.claim.name: t for t in plan("dma", settings={"implant": implant}).trials}
+    assert {trial.claim.expected for trial in trials.values()} == {"protected", True}
+    control = trials["memory-key"].control.boot.scenario.settings
+    assert (control["mutant"], control["implant"]) == (mutant, implant)
+
+
+def users(pattern, mutant=None):
+    """The hypervisor's functions whose code matches."""
+    command = ["objdump", "-d", "--no-show-raw-insn", build.hypervisor(mutant) / build.ELF]
     listing = subprocess.check_output(command, text=True)
     functions = re.findall(r"^[0-9a-f]+ <(\S+)>:\n((?:.+\n)*)", listing, re.MULTILINE)
+    return {name for name, code in functions if re.search(pattern, code)}
 
-    def users(pattern):
-        return {name for name, code in functions if re.search(pattern, code)}
 
-    moves = {"tresor_load_key", "tresor_store_key", "cipher_park_key", "cipher_unpark_key"}
-    assert users(r"%db[0-3]") == moves
+def test_a_wipe_is_flushed_between_two_fences():
+    flushing = r"(?s)<memset>.*mfence.*clflush.*mfence"
+    assert users(flushing) == {"wipe_and_flush"}
+    assert users(flushing, "no-flush") == set()
+
+
+def test_only_the_proved_functions_touch_the_key_and_only_a_halt_lets_interrupts_in():
+    assert users(r"%db[0-3]") == {"tresor_load_key", "tresor_store_key"}
     # The other two are the firmware's ways out, which the hypervisor never takes.
     assert users(r"\tstgi") == {"switch_halt", "real_mode_jump", "smp_entry"}

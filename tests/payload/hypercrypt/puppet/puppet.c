@@ -101,7 +101,7 @@ static void obey(char command, uint32_t a, uint32_t b, uint32_t c)
             READ_DR(1);
             READ_DR(2);
             READ_DR(3);
-            READ_DR(6);
+            READ_DR(7);
         }
         break;
     case 'D':
