@@ -7,6 +7,7 @@ import pytest
 from coldbench.defences.hypnoguard import driver
 from coldbench.defences.hypnoguard.driver import Hypnoguard
 from coldbench.emu.guest import SleepRefusedError
+from coldbench.emu.qemu import board
 
 pytestmark = pytest.mark.guest
 
@@ -52,6 +53,13 @@ def lacking(rig, monkeypatch):
 def test_a_machine_that_lacks_a_part_refuses(rig, lacking, hardware, reason):
     with lacking(hardware) as victim:
         assert_refuses(rig, victim, reason)
+
+
+@pytest.mark.long
+def test_a_chipset_whose_guard_cannot_be_lifted_refuses(rig, lacking, monkeypatch):
+    monkeypatch.setattr(board, "_FABRIC_SLOT", 0x19)
+    with lacking() as victim:
+        assert_refuses(rig, victim, "no known register")
 
 
 def test_a_kernel_without_the_reserved_region_refuses(rig, lacking, monkeypatch):

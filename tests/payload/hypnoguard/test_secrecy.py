@@ -1,5 +1,7 @@
 """What an attacker who reads memory, or the TPM's bus, gets from a real guest."""
 
+import hashlib
+import re
 from typing import get_args
 
 import pytest
@@ -41,6 +43,7 @@ def test_a_skipped_range_is_caught(rig, tmp_path):
 def at_prompt(rig):
     """A guest that waits for its password. It has written to the screen, and has a DMA card."""
     with rig.boot("dma", keyboard="usb") as victim:
+        victim.kernel_log = victim.guest.run("dmesg").output
         victim.guest.console("yes ON-SCREEN | head -n 20")
         victim.on_screen = victim.machine.dump(victim.directory)[1].path.read_bytes()
         victim.sleep()
@@ -54,9 +57,24 @@ def test_video_memory_is_wiped_for_sleep(at_prompt):
     assert not any(at_prompt.video_asleep)
 
 
-def test_the_code_at_linuxs_waking_vector_is_sealed(at_prompt):
-    sealed = Sealed.read(at_prompt.machine.read, build.payload().symbols["hg_header"].address)
+@pytest.fixture
+def sealed(at_prompt):
+    return Sealed.read(at_prompt.machine.read, build.payload().symbols["hg_header"].address)
+
+
+def test_the_code_at_linuxs_waking_vector_is_sealed(sealed):
     assert any(0 <= sealed.header.waking_vector - c.address < c.size for c in sealed.chunks)
+
+
+def test_the_header_covers_every_acpi_table_that_linux_found(at_prompt, sealed):
+    tables = re.findall(r"ACPI: (\w{4}) 0x(\w{16}) (\w{6})", at_prompt.kernel_log)
+    assert {"RSDP", "FACP", "DSDT", "APIC"} <= {name for name, _, _ in tables}
+    digest = hashlib.sha256()
+    for name, address, size in tables:
+        if name != "FACS":
+            digest.update(int(address, 16).to_bytes(8, "little"))
+            digest.update(at_prompt.machine.read(int(address, 16), int(size, 16)))
+    assert bytes(sealed.header.acpi_digest) == digest.digest()
 
 
 def leftovers(victim):
