@@ -97,13 +97,20 @@ class ScanResult:
     `wrappers` names what was around the image, such as `zstd`, from the outside in. `reason` says
     why a part of the image was not searched, if one was not. `decay_coverage` estimates the share
     of decayed schedules that leave trace enough to be noticed.
+
+    `left_out` names memory that the file says it lacks: a secret that was not found may be there.
+    `notes` are other caveats. `bytes_scanned` counts memory, and `other_bytes_scanned` the rest of
+    what is stored, such as registers.
     """
 
     image_format: str
     wrappers: tuple[str, ...]
     status: Literal["complete", "incomplete"]
     reason: str | None
+    left_out: tuple[str, ...]
+    notes: tuple[str, ...]
     bytes_scanned: int
+    other_bytes_scanned: int
     decay_coverage: float | None
     keys: tuple[Key, ...]
     xts_pairs: tuple[XtsPair, ...]

@@ -1,13 +1,12 @@
 """Search an image for keys and for known secrets."""
 
-import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from coldbench import progress
 from coldbench.analysis import native
+from coldbench.analysis.deadline import Deadline
 from coldbench.analysis.findings import Key, ScanResult, SecretFinding
 from coldbench.analysis.images.chunks import Chunk, map_chunks
 from coldbench.analysis.images.entropy import EntropyMap
@@ -26,7 +25,8 @@ if TYPE_CHECKING:
     from coldbench.analysis.recovery.search import Search
 
 MAX_KEYS = 100_000
-PROGRESS_SECONDS = 5
+GRACE_SECONDS = 1
+"""What was read within the time limit is still searched for this long after it."""
 
 
 @dataclass(frozen=True)
@@ -37,19 +37,26 @@ class DecaySearch:
     reverse: float = 0.001
     time_limit: float = 120
 
-    def run(self, path: Path, raw: bool, threads: int | None) -> "Search":
+    def check(self, path: Path) -> None:
+        """Refuse now what `run` would refuse only after the first pass."""
         # NumPy takes longer to load than a small image takes to scan.
-        from coldbench.analysis.recovery.search import search
+        from coldbench.analysis.recovery.channel import Channel
 
+        Channel(self.fraction, self.reverse)
+        Deadline(self.time_limit)
         if path.is_fifo():
             raise InputError(f"a search under decay reads twice, and {path} is a pipe")
+
+    def run(self, path: Path, raw: bool, threads: int | None, deadline: Deadline) -> "Search":
+        from coldbench.analysis.recovery.search import search
+
         return search(
             path,
             self.fraction,
             reverse=self.reverse,
             raw=raw,
             threads=threads,
-            time_limit=self.time_limit,
+            time_limit=min(self.time_limit, deadline.left),
         )
 
 
@@ -63,6 +70,7 @@ def scan(
     raw: bool = False,
     threads: int | None = None,
     instructions: str | None = None,
+    time_limit: float | None = None,
 ) -> ScanResult:
     """Search the image at `path`, in any format that we read.
 
@@ -72,31 +80,36 @@ def scan(
     as they are, whatever they look like. `instructions` picks `avx512`, `avx2` or `sse2`.
 
     An image that is missing, empty or in a format that we cannot decode is an InputError. One that
-    is cut short or damaged gives what was found so far, with `incomplete` set.
+    is cut short or damaged gives what was found so far, with `incomplete` set. So does a scan that
+    reaches its `time_limit`, in seconds.
     """
+    deadline = Deadline(time_limit)
+    cut_off = Deadline(deadline.seconds + GRACE_SECONDS)
+    if decay:
+        decay.check(Path(path))
     filters = _filters(instructions)
     known = PartsSearch(secrets, filters)
     factors = [FactorSearch(modulus) for modulus in moduli]
     entropy = None if entropy_block is None else EntropyMap(entropy_block)
 
     def search(chunk: Chunk) -> tuple[int, list[Key], list[Hit], list[tuple[int, float]]]:
+        """The bytes that there was no time for, and what the others hold."""
+        if cut_off.has_passed():
+            return chunk.owned, [], [], []
         if chunk.is_blank(filters):
-            return chunk.address, [], [], []
+            return 0, [], [], []
         keys = find_keys(chunk, filters)
         keys += [key for factor in factors for key in factor.find(chunk)]
-        return chunk.address, keys, known.find(chunk), entropy.measure(chunk) if entropy else []
+        return 0, keys, known.find(chunk), entropy.measure(chunk) if entropy else []
 
-    rebuilt = decay.run(Path(path), raw, threads) if decay else None
-    stopped = rebuilt.incomplete if rebuilt else None
+    stopped, skipped = None, 0
     # A live migration sends a page again when it changes, and a vmcore holds the kernel twice.
     found: dict[tuple[int, str], Key] = {}
-    with open_image(path, raw=raw, threads=threads) as image:
+    with open_image(path, raw=raw, threads=threads, deadline=deadline) as image:
         pieces: Iterable[Piece] = known.watch(entropy.watch(image) if entropy else image)
         overlap = max(der.MAX_SIZE, known.overlap)
-        reported = time.monotonic()
-        for address, keys, hits, bits in map_chunks(
-            pieces, search, overlap=overlap, threads=threads
-        ):
+        for late, keys, hits, bits in map_chunks(pieces, search, overlap=overlap, threads=threads):
+            skipped += late
             known.add(hits)
             if entropy:
                 entropy.add(bits)
@@ -104,18 +117,23 @@ def scan(
                 found.update(((key.address, key.hex), key) for key in keys)
             elif keys:
                 stopped = f"there are over {MAX_KEYS} keys, and the rest are not listed"
-            if time.monotonic() > reported + PROGRESS_SECONDS:
-                reported = time.monotonic()
-                progress.stage(f"searching at {address:#x}, {len(found)} keys so far")
+        if skipped:
+            stopped = deadline.complaint
+        rebuilt = None
+        if decay and not (deadline.was_hit or skipped):
+            rebuilt = decay.run(Path(path), raw, threads, deadline)
         keys = with_rebuilt(list(found.values()), rebuilt.keys if rebuilt else ())
-        reason = image.incomplete or stopped
+        reason = image.incomplete or stopped or (rebuilt.incomplete if rebuilt else None)
         return ScanResult(
             image_format=image.format,
             status="incomplete" if reason else "complete",
             reason=reason,
-            bytes_scanned=image.size,
+            left_out=tuple(image.left_out),
+            notes=tuple(image.notes),
+            bytes_scanned=max(image.size - skipped, 0),
+            other_bytes_scanned=image.other_size,
             keys=tuple(keys),
-            secrets=known.finish(keys, image.size),
+            secrets=known.finish(keys, image.size + image.other_size),
             xts_pairs=tuple(xts_pairs([key for key in keys if key.certain])),
             entropy=entropy.finish() if entropy else (),
             wrappers=tuple(image.wrappers),

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from coldbench.analysis import native
 from coldbench.analysis.findings import EntropyBlock
 from coldbench.analysis.images.chunks import Chunk
-from coldbench.analysis.images.stream import Piece
+from coldbench.analysis.images.stream import ADDRESSED_AGAIN, IN_FILE, Piece
 from coldbench.errors import InputError
 
 MIN_BLOCK = 4096
@@ -24,6 +24,8 @@ class EntropyMap:
         self._bits: dict[int, float] = defaultdict(float)
 
     def _parts(self, start: int, end: int) -> Iterator[tuple[int, int, int]]:
+        if IN_FILE <= start < ADDRESSED_AGAIN:
+            return
         for block in range(start - start % self._block, end, self._block):
             low = max(block, start)
             yield block, low, min(block + self._block, end) - low

@@ -1,11 +1,10 @@
 """Rebuild the key of a decayed schedule whose place is known."""
 
-import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import dataclass
 
+from coldbench.analysis.deadline import Deadline
 from coldbench.analysis.recovery import library
 from coldbench.analysis.recovery.channel import Channel
 from coldbench.analysis.recovery.dram import REVERSE
@@ -29,30 +28,6 @@ _ENOUGH_IF_CERTAIN = 14
 
 # Guesses this many bits less likely than the beam's width would admit are dropped at once.
 _SLACK = 5
-
-
-class Deadline:
-    """A time limit that remembers whether it cut any work short."""
-
-    def __init__(self, seconds: float) -> None:
-        if not seconds > 0:
-            raise InputError(f"the time limit must be above 0 seconds, not {seconds}")
-        self._end = time.monotonic() + seconds
-        self.was_hit = False
-
-    def has_passed(self) -> bool:
-        if time.monotonic() > self._end:
-            self.was_hit = True
-        return self.was_hit
-
-    @contextmanager
-    def ending_on_error(self) -> Iterator[None]:
-        """Call the threads off if the one that waits for them is interrupted."""
-        try:
-            yield
-        except BaseException:
-            self.was_hit = True
-            raise
 
 
 class Attempt:

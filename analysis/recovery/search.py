@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from coldbench.analysis.deadline import Deadline
 from coldbench.analysis.findings import Key
 from coldbench.analysis.images.chunks import Chunk, map_chunks
 from coldbench.analysis.images.image import Image, open_image
@@ -21,7 +22,6 @@ from coldbench.analysis.recovery.rebuild import (
     FIRST_EFFORT,
     MAX_EFFORT,
     Attempt,
-    Deadline,
     thread_count,
 )
 from coldbench.analysis.recovery.sieve import Place, Sieve
@@ -76,7 +76,7 @@ def search(
     threads = thread_count(threads)
     sieves = [Sieve(key_bytes, channel) for key_bytes in SCHEDULE_BYTES]
     stage("looking for decayed schedules")
-    with open_image(path, raw=raw, threads=threads) as image:
+    with open_image(path, raw=raw, threads=threads, deadline=deadline) as image:
         places, incomplete = _sift(image, sieves, threads, deadline)
 
     coverage = min(sieve.coverage(max(image.size, 1)) for sieve in sieves)
@@ -90,7 +90,7 @@ def search(
     ]
     _decode(trials, channel, threads, deadline)
     if deadline.was_hit:
-        incomplete = f"the search for decayed keys ran out of time after {time_limit:g} s"
+        incomplete = f"the search for decayed keys ran out of time after {round(time_limit, 1):g} s"
     return Search(
         keys=tuple(_key(trial, best) for trial, best in _likeliest(trials)),
         incomplete=incomplete,

@@ -18,7 +18,13 @@ Decay = Annotated[
 Reverse = Annotated[
     float, typer.Option(help="With --decay: the share of bits that flipped the other way.")
 ]
-TimeLimit = Annotated[float, typer.Option(help="With --decay: the seconds to spend on rebuilding.")]
+TimeLimit = Annotated[
+    float | None,
+    typer.Option(
+        metavar="SECONDS",
+        help=f"Stop after this long. By default only --decay stops: at {DecaySearch.time_limit} s.",
+    ),
+]
 
 
 def parse_secrets(texts: list[str] | None) -> list[Secret]:
@@ -26,12 +32,12 @@ def parse_secrets(texts: list[str] | None) -> list[Secret]:
     return [Secret.from_hex(text, f"#{n}") for n, text in enumerate(texts or (), start=1)]
 
 
-def decay_search(decay: float | None, reverse: float, time_limit: float) -> DecaySearch | None:
+def decay_search(decay: float | None, reverse: float, limit: float | None) -> DecaySearch | None:
     """The search that the three options ask for, if any."""
     if decay is not None:
-        return DecaySearch(decay, reverse, time_limit)
-    if (reverse, time_limit) != (DecaySearch.reverse, DecaySearch.time_limit):
-        raise InputError("--reverse and --time-limit go with --decay")
+        return DecaySearch(decay, reverse, DecaySearch.time_limit if limit is None else limit)
+    if reverse != DecaySearch.reverse:
+        raise InputError("--reverse goes with --decay")
     return None
 
 

@@ -8,6 +8,7 @@ import typer
 
 from coldbench import show
 from coldbench.analysis.findings import Key, ScanResult, SecretFinding
+from coldbench.analysis.images.stream import IN_FILE
 from coldbench.analysis.known.files import read_moduli, read_secrets
 from coldbench.analysis.known.secret import Secret
 from coldbench.analysis.scan import DecaySearch, scan
@@ -63,6 +64,15 @@ def _secret_row(secret: Secret, found: SecretFinding) -> Sequence[object]:
 def _show(result: ScanResult, secrets: Sequence[Secret]) -> None:
     kind = " in ".join([result.image_format, *reversed(result.wrappers)])
     print(f"{result.bytes_scanned:,} bytes of memory ({kind})")
+    if result.other_bytes_scanned:
+        print(
+            f"{result.other_bytes_scanned:,} other bytes, such as registers, "
+            f"shown at {IN_FILE:#x} plus their offset in the file"
+        )
+    for part in result.left_out:
+        print(f"Not in the file: {part}.")
+    for note in result.notes:
+        print(f"Note: {note}.")
     if result.keys:
         print(f"\n{table(_KEY_HEADS, map(_key_row, result.keys), rule=False)}")
     else:
@@ -90,7 +100,7 @@ def command(
     ] = None,
     decay: Decay = None,
     reverse: Reverse = DecaySearch.reverse,
-    time_limit: TimeLimit = DecaySearch.time_limit,
+    time_limit: TimeLimit = None,
     raw: Annotated[bool, typer.Option("--raw", help="Search the bytes as they are.")] = False,
     threads: Annotated[int | None, typer.Option(help="By default, one for each core.")] = None,
     as_json: Json = False,
@@ -98,7 +108,7 @@ def command(
     """Find keys, and known secrets, in a memory image.
 
     Exit status: 0 if the scan is complete; 1 if a known secret is found; 2 for bad input; 3 if
-    only a part of the image could be searched.
+    only a part of the image could be searched, or if no secret is found and memory was left out.
     """
     search = decay_search(decay, reverse, time_limit)
     secrets = parse_secrets(secret) + [s for path in secret_file or () for s in read_secrets(path)]
@@ -109,6 +119,7 @@ def command(
         decay=search,
         raw=raw,
         threads=threads,
+        time_limit=time_limit,
     )
     if as_json:
         print(show.as_json(result, 2))
@@ -118,3 +129,5 @@ def command(
         raise BrokenError(f"incomplete: {result.incomplete}")
     if any(found.leaked for found in result.secrets):
         raise typer.Exit(LEAKED)
+    if result.secrets and result.left_out:
+        raise BrokenError(f"not found, but the file lacks {'; '.join(result.left_out)}")

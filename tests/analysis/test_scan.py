@@ -64,7 +64,9 @@ def test_a_truncated_file_shows_the_keys_so_far_and_exits_3(make_image, rng, sca
         (["full", "--threads", "0"], "at least one thread"),
         (["full", "--secret", "xyz"], "no hex digit"),
         (["full", "--public-key", "full"], "no RSA public key"),
-        (["full", "--time-limit", "5"], "go with --decay"),
+        (["full", "--reverse", "0.1"], "goes with --decay"),
+        (["full", "--time-limit", "0"], "above 0 seconds"),
+        (["full", "--time-limit", "nan"], "above 0 seconds"),
     ],
 )
 def test_bad_input_exits_2_and_names_its_cause(tmp_path, scan_command, arguments, cause):

@@ -12,12 +12,13 @@ from coldbench.analysis.images.formats import (
     libvirt,
     lime,
     migration,
+    minidump,
     refused,
 )
 from coldbench.analysis.images.stream import EVERYTHING, Piece, Stream
 from coldbench.errors import InputError
 
-HEAD_SIZE = 512
+HEAD_SIZE = 4096
 MAX_WRAPPERS = 4
 
 
@@ -42,9 +43,10 @@ FORMATS = (
     Format("avml", avml.MAGIC.match, avml.read),
     Format("qemu-migration", migration.MAGIC.match, migration.read),
     Format("kdump", kdump.MAGIC.match, kdump.read),
+    Format("minidump", minidump.MAGIC.match, minidump.read),
 )
 WRAPPERS = (
-    *(Wrapper(codec.name, codec.magic.match, codec.open) for codec in compressed.CODECS),
+    *(Wrapper(codec.name, codec.matches, codec.open) for codec in compressed.CODECS),
     Wrapper("flattened", flattened.MAGIC.match, flattened.open_stream),
     Wrapper("libvirt", libvirt.MAGIC.match, libvirt.open_stream),
 )

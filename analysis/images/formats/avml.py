@@ -13,7 +13,7 @@ STREAM_IDENTIFIER = b"\xff\x06\x00\x00sNaPpY"
 
 
 def read(stream: Stream) -> Iterator[Piece]:
-    for address, size in lime.ranges(stream, MAGIC, version=2):
+    for address, size in lime.ranges(stream, version=2):
         end = address + size
         while address < end:
             data = _frame(stream)

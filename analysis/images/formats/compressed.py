@@ -1,12 +1,14 @@
-"""gzip, xz, bzip2 and zstd, of any number of members.
+"""gzip, zlib, xz, bzip2 and zstd, of any number of members.
 
 The libraries' file objects drop good data before a fault, or take a damaged later member for the
 end of the file. So their decompressors are driven from here, and imported only when needed.
 """
 
 import re
+import zlib
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
+from functools import partial
 from typing import NamedTuple, Protocol, cast
 
 from coldbench.analysis.images.formats import bzip2_blocks, xz_blocks
@@ -28,15 +30,15 @@ class Decompressor(Protocol):
 
 class Codec(NamedTuple):
     name: str
-    magic: re.Pattern[bytes]
+    matches: Callable[[bytes], object]
     new: Callable[[], tuple[Decompressor, type[Exception]]]
     split: Callable[[Stream], Iterator[Part]] | None = None
 
     def open(self, stream: Stream) -> Stream:
         if self.split and isinstance(stream, FileStream):
             blocks = self._in_parts(stream, self.split(stream))
-            return BlockStream(stream.resources, stream.resources.enter_context(closing(blocks)))
-        return BlockStream(stream.resources, self._blocks(stream))
+            return BlockStream(stream.reading, stream.reading.enter_context(closing(blocks)))
+        return BlockStream(stream.reading, self._blocks(stream))
 
     def _in_parts(self, stream: FileStream, parts: Iterator[Part]) -> Generator[bytes, None, None]:
         """On all threads. At anything amiss, the file is read again in order, which decides."""
@@ -85,12 +87,22 @@ class Codec(NamedTuple):
         stream.finish()
 
 
-def _gzip() -> tuple[Decompressor, type[Exception]]:
+def _deflate(container: str) -> tuple[Decompressor, type[Exception]]:
     from isal import igzip_lib
 
     # Its type stubs call the exception's class an instance.
     fault = cast(type[Exception], igzip_lib.IsalError)
-    return igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_GZIP), fault
+    flag = igzip_lib.DECOMP_GZIP if container == "gzip" else igzip_lib.DECOMP_ZLIB
+    return igzip_lib.IgzipDecompressor(flag), fault
+
+
+def _is_zlib(head: bytes) -> bool:
+    """One file of noise in 2,000 starts with a valid header, so what follows must decode too."""
+    try:
+        member = zlib.decompressobj()
+        return bool(member.decompress(head) or member.eof)
+    except zlib.error:
+        return False
 
 
 def _xz() -> tuple[Decompressor, type[Exception]]:
@@ -112,9 +124,10 @@ def _zstd() -> tuple[Decompressor, type[Exception]]:
 
 
 CODECS = (
-    Codec("gzip", re.compile(rb"\x1f\x8b\x08[\0-\x1f]"), _gzip),
-    Codec("xz", xz_blocks.MAGIC, _xz, xz_blocks.split),
-    Codec("bzip2", bzip2_blocks.MAGIC, _bzip2, bzip2_blocks.split),
+    Codec("gzip", re.compile(rb"\x1f\x8b\x08[\0-\x1f]").match, partial(_deflate, "gzip")),
+    Codec("xz", xz_blocks.MAGIC.match, _xz, xz_blocks.split),
+    Codec("bzip2", bzip2_blocks.MAGIC.match, _bzip2, bzip2_blocks.split),
     # pzstd starts with a skippable frame (RFC 8878, 3.1.2).
-    Codec("zstd", re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18"), _zstd),
+    Codec("zstd", re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18").match, _zstd),
+    Codec("zlib", _is_zlib, partial(_deflate, "zlib")),
 )

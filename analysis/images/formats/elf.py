@@ -8,69 +8,113 @@ import struct
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from coldbench.analysis.images.stream import Incomplete, Piece, Stream
+from coldbench.analysis.images.formats import extents
+from coldbench.analysis.images.formats.extents import MAX_EXTENTS, Extent
+from coldbench.analysis.images.stream import BLOCK, Incomplete, Piece, Stream
 from coldbench.errors import InputError
 
 # Only ET_CORE: raw memory may well start with a program.
 MAGIC = re.compile(rb"\x7fELF[\x01\x02](\x01.{10}\x04\0|\x02.{10}\0\x04)", re.DOTALL)
 
-PT_LOAD = 1
+HEADER_SIZE = 64
+PT_LOAD, PT_NOTE = 1, 4
+PF_W = 2
 PN_XNUM = 0xFFFF
-MAX_SEGMENTS = 1 << 20
 KERNEL_HALF = 1 << 63
+
+DUMP_ELF_INCOMPLETE = 1
+"""makedumpfile sets this bit of e_flags when the disk is full."""
+OWN_USE_OF_THAT_BIT = (8, 21, 243, 258)
+"""EM_MIPS, EM_PPC64, EM_RISCV and EM_LOONGARCH."""
 
 
 class Layout(NamedTuple):
-    header: str  # e_phoff, e_shoff, e_phentsize, e_phnum
-    segment: str  # p_type, p_offset, p_vaddr, p_paddr, p_filesz
+    header: str  # e_machine, e_phoff, e_shoff, e_flags, e_phentsize, e_phnum
+    segment: str
+    fields: tuple[str, ...]
     section: str  # sh_info
     no_address: int
 
 
+_PLACE = "offset", "virtual", "physical", "size", "memory_size"
 LAYOUTS = {
-    1: Layout("28xII6xHH", "IIIII", "28xI", (1 << 32) - 1),
-    2: Layout("32xQQ6xHH", "I4xQQQQ", "44xI", (1 << 64) - 1),
+    1: Layout("18xH8xIII2xHH", "7I", ("kind", *_PLACE, "flags"), "28xI", (1 << 32) - 1),
+    2: Layout("18xH12xQQI2xHH", "II5Q", ("kind", "flags", *_PLACE), "44xI", (1 << 64) - 1),
 }
 
 
 class Segment(NamedTuple):
+    kind: int
+    flags: int
     offset: int
     virtual: int
     physical: int
     size: int
+    memory_size: int
+
+    @property
+    def missing(self) -> int:
+        return max(self.memory_size - self.size, 0)
 
 
 def read(stream: Stream) -> Iterator[Piece]:
-    head = stream.peek(64)
-    if len(head) < 64:
-        raise stream.ended()
+    head = stream.look(0, HEADER_SIZE)
     layout, order = LAYOUTS[head[4]], "<" if head[5] == 1 else ">"
-    table, sections, entry_size, count = struct.unpack_from(order + layout.header, head)
+    machine, table, sections, flags, entry_size, count = struct.unpack_from(
+        order + layout.header, head
+    )
     if count == PN_XNUM:
-        stream = stream.as_file()
-        stream.seek(sections)
-        (count,) = stream.unpack(order + layout.section)
-    if count > MAX_SEGMENTS:
-        raise InputError(f"this ELF core has {count} segments; the limit is {MAX_SEGMENTS}")
-    if count and entry_size < struct.calcsize(order + layout.segment):
+        section = struct.Struct(order + layout.section)
+        stream = stream.reaching(sections + section.size)
+        (count,) = section.unpack(stream.look(sections, section.size))
+    if count > MAX_EXTENTS:
+        raise InputError(f"this ELF core has {count} segments; the limit is {MAX_EXTENTS}")
+    entry = struct.Struct(order + layout.segment)
+    if count and entry_size < entry.size:
         raise Incomplete("the file is damaged: its program headers are too small")
 
-    segments = []
-    for number in range(count):
-        stream.seek(table + number * entry_size)
-        kind, *fields = stream.unpack(order + layout.segment)
-        if kind == PT_LOAD and fields[-1]:
-            segments.append(Segment(*fields))
-    if not segments:
-        raise InputError("this ELF core has no memory segments; Xen's form cannot be decoded")
+    stream = stream.reaching(table + count * entry_size)
+    rows = (entry.unpack(stream.look(table + n * entry_size, entry.size)) for n in range(count))
+    segments = [Segment(**dict(zip(layout.fields, row, strict=True))) for row in rows]
+    loads = [segment for segment in segments if segment.kind == PT_LOAD]
+    notes = [segment for segment in segments if segment.kind == PT_NOTE and segment.size]
+    if flags & DUMP_ELF_INCOMPLETE and machine not in OWN_USE_OF_THAT_BIT:
+        stream.reading.unfinished = "makedumpfile marked this dump as incomplete"
+    elif not loads:
+        raise InputError(
+            "this ELF core has no memory segments, as in Xen's form, and cannot be decoded; search "
+            "its bytes as they are with --raw"
+        )
 
-    of_process = not any(s.physical for s in segments) and segments[0].virtual < KERNEL_HALF
-    for segment in sorted(segments):
-        virtual = of_process or segment.physical == layout.no_address
-        address = segment.virtual if virtual else segment.physical
-        # A dump with paging lists the same bytes once for each mapping.
-        seen = max(stream.position - segment.offset, 0)
-        if seen < segment.size:
-            stream.seek(segment.offset + seen)
-            yield from stream.memory(address + seen, segment.size - seen)
-    stream.finish()
+    by_qemu = False
+    if notes and all(notes[0].offset < load.offset for load in loads if load.size):
+        size = min(notes[0].size, BLOCK)
+        stream = stream.reaching(notes[0].offset + size)
+        by_qemu = b"QEMU\0" in stream.look(notes[0].offset, size)
+    of_process = (
+        not by_qemu
+        and not any(load.physical for load in loads)
+        and any(0 < load.virtual < KERNEL_HALF for load in loads)
+    )
+    if of_process:
+        stream.reading.notes.append(_process_note(loads))
+    # What QEMU names and does not store is the memory of devices.
+    elif not by_qemu and (missing := sum(load.missing for load in loads)):
+        stream.reading.left_out.append(f"{missing:,} bytes of RAM that the dumper filtered out")
+
+    def address(load: Segment) -> int:
+        return load.virtual if of_process or load.physical == layout.no_address else load.physical
+
+    yield from extents.read(
+        stream,
+        (Extent(load.offset, load.size, address(load)) for load in loads),
+        max([HEADER_SIZE, *(note.offset + note.size for note in notes)]),
+    )
+
+
+def _process_note(loads: list[Segment]) -> str:
+    """Linux lists such memory just as it lists memory that was never used, and gdb not at all."""
+    note = "a core file omits memory marked MADV_DONTDUMP, where some libraries keep their keys"
+    if missing := sum(load.missing for load in loads if load.flags & PF_W):
+        note += f"; this one lacks {missing:,} writable bytes, which may also never have been used"
+    return note

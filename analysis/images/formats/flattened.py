@@ -12,7 +12,7 @@ MAX_OFFSET = 1 << 43
 
 
 def open_stream(stream: Stream) -> Stream:
-    return FileStream.spool(stream.resources, _writes(stream))
+    return FileStream.spool(stream.reading, _writes(stream))
 
 
 def _writes(stream: Stream) -> Iterator[Piece]:

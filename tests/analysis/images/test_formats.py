@@ -18,7 +18,9 @@ import pytest
 import pyzstd
 from lzallright import LZOCompressor
 
-from coldbench.analysis.images.formats.migration import UNMAPPED
+from coldbench.analysis.images.flatten import flatten
+from coldbench.analysis.images.image import open_image
+from coldbench.analysis.images.stream import IN_FILE, UNMAPPED
 from coldbench.analysis.keys.expansion import schedule
 from coldbench.analysis.known.secret import Secret
 from coldbench.analysis.scan import scan
@@ -35,9 +37,9 @@ def pages(ranges):
             yield address + at, data[at : at + PAGE]
 
 
-def lime(ranges):
+def lime(ranges, order="<"):
     return b"".join(
-        struct.pack("<4sIQQ8x", b"EMiL", 1, address, address + len(data) - 1) + data
+        struct.pack(f"{order}IIQQ8x", 0x4C694D45, 1, address, address + len(data) - 1) + data
         for address, data in ranges.items()
     )
 
@@ -71,6 +73,32 @@ def elf(ranges, bits=64, order="<", process=False, extended=False):
     return head.ljust(1000, b"\0") + b"".join(ranges.values())
 
 
+def elf_of(rows, parts, table=64, flags=0, machine=62):
+    """Each row is p_type, p_flags, p_offset, p_vaddr, p_paddr, p_filesz and p_memsz."""
+    head = b"\x7fELF\2\1\1".ljust(16, b"\0")
+    head += struct.pack("<HHI3QI6H", 4, machine, 1, 0, table, 0, flags, 64, 56, len(rows), 0, 0, 0)
+    parts = {0: head, table: b"".join(struct.pack("<II5Q8x", *row) for row in rows), **parts}
+    out = bytearray(max(at + len(part) for at, part in parts.items()))
+    for at, part in parts.items():
+        out[at : at + len(part)] = part
+    return bytes(out)
+
+
+def minidump(ranges, full=True, flags=0x2, padding=0, context=bytes(64)):
+    """Its first stream is of a kind that came with Windows 11."""
+    start = 56 + len(context)
+    offset = start + (16 if full else 4 + padding) + 16 * len(ranges)
+    listed = struct.pack("<QQ", len(ranges), offset)
+    listed = listed if full else listed[:4] + bytes(padding)
+    for address, data in ranges.items():
+        size = len(data) if full else len(data) | offset << 32
+        listed += struct.pack("<QQ", address, size)
+        offset += len(data)
+    head = b"MDMP\x93\xa7\0\0" + struct.pack("<II8xQ", 2, 32, flags)
+    head += struct.pack("<6I", 25, len(context), 56, 9 if full else 5, len(listed), start)
+    return head + context + listed + b"".join(ranges.values())
+
+
 KDUMP_CODECS = {
     0x1: zlib.compress,
     0x2: LZOCompressor().compress,
@@ -79,12 +107,14 @@ KDUMP_CODECS = {
 }
 
 
-def kdump(ranges, codec=0x1, status_at=424, status=0, split=0):
+def kdump(ranges, codec=0x1, status_at=424, status=0, split=0, level=1):
     frames = dict(pages(ranges))
     blocks = max(frames) // PAGE // 8 // PAGE + 1
     bitmap = sum(1 << address // PAGE for address in frames).to_bytes(blocks * PAGE, "little")
     head = b"KDUMP   \6".ljust(status_at, b"\0") + struct.pack("<4I", status, PAGE, 1, 2 * blocks)
-    head = (head.ljust(PAGE + 12, b"\0") + bytes([split])).ljust(2 * PAGE, b"\0")
+    head = (
+        head.ljust(PAGE + 8 - 4 * (status_at == 412), b"\0") + struct.pack("<II", level, split)
+    ).ljust(2 * PAGE, b"\0")
     head += b"\xff" * len(bitmap) + bitmap
     start, data = len(head) + 24 * len(frames), bytes(PAGE)
     for page in frames.values():
@@ -106,23 +136,38 @@ def flattened(data):
     return out + struct.pack(">qq", -1, -1)
 
 
-def migration(ranges, machine=b"pc-q35-10.0", low=2 * GIB, block=b"pc.ram", page_flag=0x8):
+def migration(
+    ranges,
+    machine=b"pc-q35-10.0",
+    low=2 * GIB,
+    block=b"pc.ram",
+    page_flag=0x8,
+    between=b"",
+    devices=b"",
+):
+    """`between` comes after RAM's setup and before its pages, and `devices` after them."""
+
     def named(name):
         return bytes([len(name)]) + name
 
     number, end = struct.pack(">I", 2), struct.pack(">QBI", 0x10, 0x7E, 2)
     out = b"QEVM" + struct.pack(">IBI", 3, 7, len(machine)) + machine
     out += b"\1" + number + named(b"ram") + struct.pack(">IIQ", 0, 4, 6 * GIB | 0x4)
-    out += named(block) + struct.pack(">Q", 6 * GIB) + end + b"\2" + number
+    out += named(block) + struct.pack(">Q", 6 * GIB) + end + between + b"\2" + number
     for n, (address, page) in enumerate(pages(ranges)):
         offset = address if address < low else address - 4 * GIB + low
         out += struct.pack(">Q", offset | (page_flag if any(page) else 0x2) | (0x20 if n else 0))
         out += (b"" if n else named(block)) + (page if any(page) else b"\0")
-    return out + end + b"\3" + number + end + b"\0"
+    return out + end + b"\3" + number + end + devices + b"\0"
 
 
-def libvirt(data):
-    return struct.pack("<16sII68x", b"LibvirtQemudSave", 2, 9) + b"<domain/>" + data
+def section(kind, number, body, name=b""):
+    head = bytes([len(name)]) + name + struct.pack(">II", 0, 3) if name else b""
+    return struct.pack(">BI", kind, number) + head + body + struct.pack(">BI", 0x7E, number)
+
+
+def libvirt(data, state=b"Save", xml=b"<domain/>"):
+    return struct.pack("<16sII68x", b"LibvirtQemud" + state, 2, len(xml)) + xml + data
 
 
 def memory(high):
@@ -141,7 +186,11 @@ def keys_of(result):
 
 WRITERS = {
     "lime": lime,
+    "lime big-endian": partial(lime, order=">"),
     "avml": avml,
+    "minidump": minidump,
+    "minidump with a 32-bit list": partial(minidump, full=False),
+    "minidump with Breakpad's padding": partial(minidump, full=False, padding=4),
     "elf": elf,
     "elf 32-bit": partial(elf, bits=32),
     "elf big-endian": partial(elf, order=">"),
@@ -164,6 +213,7 @@ COMPRESSORS = {
     "xz": partial(lzma.compress, preset=0),
     "bzip2": partial(bz2.compress, compresslevel=1),
     "zstd": pyzstd.compress,
+    "zlib": partial(zlib.compress, level=1, wbits=11),
 }
 PACKED = list(COMPRESSORS)[1:]
 
@@ -241,8 +291,147 @@ def test_video_memory_in_a_migration_stream_is_searched(make_image):
     assert scan(make_image(stream), [SECRET]).secrets[0].address == UNMAPPED + 0x3000
 
 
-def test_a_dump_that_makedumpfile_gave_up_on_is_incomplete(make_image):
-    assert "incomplete" in scan(make_image(kdump({0: bytes(PAGE)}, status=0x8))).incomplete
+EMPTY = {0x1000: b"text" * 1024}
+LOAD = (1, 6, 2 * PAGE, 0x7000, 0, PAGE, PAGE)
+HIDDEN = SECRET.value + b"\1"
+FALSE_FOOTER = b"\x7e\0\0\0\3?" * 99
+
+
+def replaced(data, at, part):
+    return data[:at] + part + data[at + len(part) :]
+
+
+BESIDE_MEMORY = {
+    "a core's notes": elf_of([(4, 0, 200, 0, 0, 99, 0), LOAD], {220: HIDDEN, 3 * PAGE - 1: b"x"}),
+    "notes at a core's end": elf_of([LOAD, (4, 0, 3 * PAGE, 0, 0, 33, 0)], {3 * PAGE: HIDDEN}),
+    "between segments": elf_of(
+        [LOAD, (1, 6, 512, 0x9000, 0, 9, 9)], {PAGE: HIDDEN, 3 * PAGE: b"x"}
+    ),
+    "after all segments": elf(EMPTY) + bytes(99) + HIDDEN,
+    "a kdump's notes": replaced(kdump(EMPTY), PAGE + 200, HIDDEN),
+    "a kdump's end": kdump(EMPTY) + HIDDEN,
+    "a minidump's registers": minidump(EMPTY, context=HIDDEN),
+    "QEMU's devices": migration(EMPTY, devices=section(4, 9, HIDDEN, b"cpu")),
+    "a section among RAM's": migration(
+        EMPTY, between=section(1, 3, FALSE_FOOTER + HIDDEN, b"pbs-state") + section(2, 3, b"")
+    ),
+    "libvirt's XML": libvirt(migration(EMPTY), xml=HIDDEN),
+}
+
+
+@pytest.mark.parametrize("compressor", ["plain", "gzip"])
+@pytest.mark.parametrize("place", BESIDE_MEMORY)
+def test_stored_bytes_that_are_not_memory_are_searched(make_image, place, compressor):
+    data = BESIDE_MEMORY[place]
+    result = scan(make_image(COMPRESSORS[compressor](data)), [SECRET])
+    assert (result.secrets[0].address, result.incomplete) == (IN_FILE + data.index(HIDDEN), None)
+    assert result.bytes_scanned >= PAGE
+
+
+@pytest.mark.parametrize("writer", [elf, partial(elf, extended=True), minidump])
+def test_each_byte_of_a_file_with_a_table_is_searched_once(make_image, writer):
+    data = writer(memory(GIB)[0]) + b"tail"
+    result = scan(make_image(data))
+    assert result.bytes_scanned + result.other_bytes_scanned == len(data)
+
+
+@pytest.mark.parametrize("compressor", ["plain", "gzip"])
+@pytest.mark.parametrize("table", [64, 4 * PAGE, 17 << 20])
+def test_a_key_across_two_segments_is_found_in_any_order(make_image, rng, table, compressor):
+    key = rng.randbytes(16)
+    rows = [(1, 6, 3 * PAGE, 0x7000, 0, PAGE, PAGE), (1, 6, PAGE, 0x8000, 0, PAGE, PAGE)]
+    data = elf_of(rows, {4 * PAGE - 88: schedule(key)[:88], PAGE: schedule(key)[88:]}, table)
+    result = scan(make_image(COMPRESSORS[compressor](data)))
+    assert (keys_of(result), result.incomplete) == ({0x8000 - 88: key}, None)
+
+
+@pytest.mark.parametrize("place", ["notes at a core's end", "QEMU's devices"])
+def test_a_file_that_is_cut_after_its_memory_is_incomplete(make_image, place):
+    assert "truncated" in scan(make_image(BESIDE_MEMORY[place][:-9])).incomplete
+
+
+@pytest.mark.parametrize("writer", [lime, avml])
+def test_a_range_of_zeros_may_have_only_its_header(make_image, writer):
+    ranges, keys = memory(GIB)
+    low, high = (writer({address: data}) for address, data in ranges.items())
+    result = scan(make_image(low + writer({1 << 24: bytes(PAGE)})[:32] + high))
+    assert (keys_of(result), result.incomplete) == (keys, None)
+
+
+HOLDS_SECRET = {0x1000: SECRET.value.ljust(PAGE, b"x")}
+FILTERED = {
+    "makedumpfile filtered out at dump level 31": partial(kdump, level=31),
+    "told to erase": lambda ranges: kdump(ranges) + b"erase modules size 8\n",
+    "4,096 bytes of RAM that the dumper filtered out": elf,
+    "without full memory": partial(minidump, full=False, flags=0),
+    "'pc.ram' that QEMU did not send": migration,
+}
+
+
+@pytest.mark.parametrize("words", FILTERED)
+def test_memory_that_the_dumper_left_out_is_named(make_image, words):
+    (left_out,) = scan(make_image(FILTERED[words](EMPTY))).left_out
+    assert words in left_out
+
+
+@pytest.mark.parametrize("writer", [lime, kdump, minidump, partial(elf, process=True)])
+def test_a_whole_dump_leaves_nothing_out(make_image, writer):
+    assert scan(make_image(writer(EMPTY))).left_out == ()
+
+
+def test_not_found_in_a_filtered_dump_exits_3_and_found_exits_1(make_image, scan_command):
+    lacking, holding = (make_image(kdump(each, level=31)) for each in (EMPTY, HOLDS_SECRET))
+    done = [scan_command(each, "--secret", SECRET.value.hex()) for each in (lacking, holding)]
+    assert [each.returncode for each in done] == [3, 1]
+    assert all("Not in the file: " in each.stdout for each in done)
+
+
+def test_a_process_core_counts_the_writable_memory_that_it_lacks(make_image):
+    rows = [LOAD, (1, 6, 0, 0x9000, 0, 0, 2 * PAGE), (1, 5, 0, 0xB000, 0, 0, PAGE)]
+    (note,) = scan(make_image(elf_of(rows, {3 * PAGE: b"x"}))).notes
+    assert "MADV_DONTDUMP" in note
+    assert "8,192 writable bytes" in note
+
+
+def flagged_elf(ranges, machine=62):
+    return elf_of([LOAD], {2 * PAGE: ranges[0x1000]}, flags=1, machine=machine)
+
+
+UNFINISHED = {
+    "kdump": partial(kdump, status=0x8),
+    "elf": flagged_elf,
+    "libvirt": lambda ranges: libvirt(migration(ranges), b"Part"),
+}
+
+
+@pytest.mark.parametrize("name", UNFINISHED)
+def test_a_file_that_its_writer_gave_up_on_is_searched_and_incomplete(make_image, name):
+    result = scan(make_image(UNFINISHED[name](HOLDS_SECRET)), [SECRET])
+    assert (result.status, result.secrets[0].leaked) == ("incomplete", True)
+
+
+def test_risc_vs_flag_for_short_instructions_is_not_makedumpfiles_mark(make_image):
+    assert scan(make_image(flagged_elf(EMPTY, machine=243))).incomplete is None
+
+
+def test_a_split_that_a_stream_states_too_late_is_owned_up_to(make_image):
+    cmos = replaced(bytes(128), 0x5B, (5 * GIB >> 16).to_bytes(3, "little"))
+    ranges, keys = memory(4 * GIB)
+    data = migration(ranges, low=GIB, devices=section(4, 9, cmos, b"mc146818rtc"))
+    plain, packed = (scan(make_image(each)) for each in (data, gzip.compress(data, 1)))
+    assert (keys_of(plain), plain.notes) == (keys, ())
+    assert "addresses from 0x40000000 up are wrong" in packed.notes[0]
+
+
+def test_flattening_drops_what_has_no_address(make_image, tmp_path):
+    with open_image(make_image(elf(EMPTY))) as image, (tmp_path / "raw").open("wb") as out:
+        flatten(image, out)
+    assert (tmp_path / "raw").read_bytes() == bytes(PAGE) + EMPTY[0x1000]
+
+
+def test_noise_that_starts_like_zlib_is_raw(make_image, rng):
+    results = [scan(make_image(b"\x78\x9c" + rng.randbytes(2 * PAGE))) for _ in range(50)]
+    assert {(result.wrappers, result.incomplete) for result in results} == {((), None)}
 
 
 def tar():
@@ -254,6 +443,11 @@ def tar():
 REFUSED = {
     "Windows crash dump": b"PAGEDU64",
     "hibernation": b"HIBR",
+    "DumpIt": b"ZDMP",
+    "Xen": b"libvirt-xml\n \0 \r",
+    "Linux hibernation": bytes(4086) + b"S1SUSPEND",
+    "LZMA": lzma.compress(b"memory", lzma.FORMAT_ALONE),
+    "mapped-ram": b"QEVM\0\0\0\3\5\x1aconfiguration/capabilities\0\0\0\1\0\0\0\1\x0amapped-ram",
     "VMware": b"\xd2\xbe\xd2\xbe",
     "zip": b"PK\3\4",
     "LZ4": b"\x04\x22\x4d\x18",

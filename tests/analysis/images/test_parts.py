@@ -5,7 +5,6 @@ import lzma
 import random
 import subprocess
 import threading
-from contextlib import ExitStack
 
 import pytest
 
@@ -13,6 +12,7 @@ from coldbench.analysis.images.formats import bzip2_blocks, parts
 from coldbench.analysis.images.formats.compressed import CODECS, Codec
 from coldbench.analysis.images.formats.parts import Part, unpack_parts
 from coldbench.analysis.images.image import open_image
+from coldbench.analysis.images.reading import Reading
 from coldbench.analysis.images.stream import FileStream
 
 RNG = random.Random(0)
@@ -42,7 +42,7 @@ def never_in_order(monkeypatch):
 def test_each_block_becomes_a_file_of_its_own(make_image, name):
     (codec,) = (codec for codec in CODECS if codec.name == name)
     with make_image(PACKERS[name](PLAIN)).open("rb") as file:
-        cut = codec.split(FileStream(ExitStack(), file.fileno()))
+        cut = codec.split(FileStream(Reading(), file.fileno()))
         plain = [UNPACKERS[name](part.packed) for part in cut]
     assert (len(plain) > 5, b"".join(plain)) == (True, PLAIN)
 

@@ -5,7 +5,9 @@ import subprocess
 
 import pytest
 
+from coldbench.analysis.images.stream import IN_FILE
 from coldbench.analysis.keys.expansion import schedule
+from coldbench.analysis.known.secret import Secret
 from coldbench.analysis.scan import scan
 from coldbench.emu.qemu.build import BINARY, qemu
 from coldbench.emu.seabios.build import BIOS, seabios
@@ -16,13 +18,13 @@ GIB = 1 << 30
 MIGRATE = 'migrate "exec:cat >{}"'
 
 
-def saved_by_qemu(ram, commands):
+def saved_by_qemu(ram, commands, machine="", backend=""):
     """Have a paused machine, whose RAM is this file, run each command on a file of its name."""
     folder, size = ram.parent, ram.stat().st_size
-    arguments = [qemu() / BINARY, "-M", "q35,sata=off,smbus=off,memory-backend=ram", "-nodefaults"]
-    arguments += ["-object", f"memory-backend-file,id=ram,size={size},mem-path={ram.name}"]
+    arguments = [qemu() / BINARY, "-M", f"q35,sata=off,smbus=off,memory-backend=ram{machine}"]
+    arguments += ["-object", f"memory-backend-file,id=ram,size={size},mem-path={ram.name}{backend}"]
     arguments += ["-L", qemu(), "-bios", seabios() / BIOS, "-S", "-display", "none"]
-    arguments += ["-monitor", "stdio"]
+    arguments += ["-nodefaults", "-monitor", "stdio"]
     script = "".join(command.format(name) + "\n" for name, command in commands.items()) + "quit\n"
     subprocess.run(arguments, input=script.encode(), cwd=folder, check=True, timeout=300)
     return {name: scan(folder / name) for name in commands}
@@ -40,6 +42,44 @@ def test_each_of_qemus_dumps_gives_the_keys_at_their_addresses(make_image, rng):
     for name, result in saved_by_qemu(ram, commands).items():
         assert [result.image_format, *result.wrappers] == name.split(".")
         assert ({key.address: key.value for key in result.keys}, result.incomplete) == (keys, None)
+        assert (result.left_out, result.notes) == ((), ())
+
+
+@pytest.mark.parametrize("capability", ["events", "dirty-bitmaps", "postcopy-ram"])
+def test_a_migration_stream_says_where_its_ram_is_split(make_image, rng, capability):
+    key = rng.randbytes(16)
+    ram = make_image(parts={(8 << 20) + 64: schedule(key)}, size=16 << 20)
+    commands = {"stream": f"migrate_set_capability {capability} on\n{MIGRATE}"}
+    result = saved_by_qemu(ram, commands, machine=",max-ram-below-4g=8M")["stream"]
+    assert [(found.address, found.value) for found in result.keys] == [(4 * GIB + 64, key)]
+    assert (result.incomplete, result.left_out, result.notes) == (None, (), ())
+
+
+def test_shared_ram_that_qemu_did_not_send_is_named(make_image):
+    commands = {"stream": f"migrate_set_capability x-ignore-shared on\n{MIGRATE}"}
+    result = saved_by_qemu(make_image(size=16 << 20), commands, backend=",share=on")["stream"]
+    assert result.left_out == ("16,777,216 bytes of 'ram' that QEMU did not send",)
+
+
+def test_the_1_kib_pages_of_an_old_arm_board_are_read(rng, tmp_path):
+    key = rng.randbytes(16)
+    (tmp_path / "plant").write_bytes(schedule(key))
+    arguments = ["qemu-system-arm", "-M", "sx1", "-S", "-display", "none", "-monitor", "stdio"]
+    arguments += ["-kernel", "plant", "-nodefaults"]
+    script = f"{MIGRATE.format('stream')}\nquit\n"
+    subprocess.run(arguments, input=script.encode(), cwd=tmp_path, check=True, timeout=300)
+    result = scan(tmp_path / "stream")
+    assert ([found.value for found in result.keys], result.incomplete) == ([key], None)
+    assert result.left_out == ()
+
+
+def test_a_secret_that_is_only_in_a_register_is_found_in_gdbs_core(rng, tmp_path):
+    secret = rng.randbytes(16)
+    script = ["starti", f"set $xmm9.v16_int8 = {{{','.join(map(str, secret))}}}", "gcore core"]
+    arguments = ["gdb", "-nx", "-batch", *(f"-ex={line}" for line in script), "/bin/true"]
+    subprocess.run(arguments, cwd=tmp_path, check=True, timeout=300)
+    (found,) = scan(tmp_path / "core", [Secret(secret)]).secrets
+    assert found.address == IN_FILE + (tmp_path / "core").read_bytes().index(secret)
 
 
 @pytest.mark.long
