@@ -105,10 +105,9 @@ def given_back(task: Task, call: Registers) -> Iterator[tuple[int, int]]:
     address, size, third, flags, target, _ = call.arguments
     number = call.orig_rax
     if number == Call.brk and address:
-        # malloc cannot shrink the heap below where it began, so the first call only grows it.
-        end, task.space.heap_end = task.space.heap_end, _whole(address)
-        if task.space.heap_end < end:
-            yield task.space.heap_end, end
+        for mapping in task.memory.mappings():
+            if mapping.path == "[heap]" and _whole(address) < mapping.end:
+                yield max(mapping.start, _whole(address)), mapping.end
     elif address % PAGE:
         return
     elif number == Call.mremap:

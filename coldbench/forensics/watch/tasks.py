@@ -40,7 +40,6 @@ class Space:
     number: int
     program: str
     parent: "Space | None" = None
-    heap_end: int = 0
     dumpable: int = 1
     stacks: dict[int, int | None] = field(default_factory=dict)
     breakpoints: dict[int, int] = field(default_factory=dict)
@@ -148,7 +147,7 @@ class Tasks:
         else:
             number, stack = 1, stack or space.stacks[parent.number]
             space = self._new_space(space.program, space)
-            space.heap_end, space.dumpable = parent.space.heap_end, parent.space.dumpable
+            space.dumpable = parent.space.dumpable
             space.breakpoints = dict(parent.space.breakpoints)
         space.stacks[number] = stack
         self.live[tid] = Task(tid, parent.pid if flags & _CLONE_THREAD else tid, space, number)

@@ -145,6 +145,8 @@ static void give_back(char **words)
         mremap(leave(place + PAGE) - PAGE, 2 * PAGE, PAGE, 0);
     if (MODE("brk"))
         leave((char *)sbrk(3 * PAGE) + 2 * PAGE), sbrk(-3 * PAGE);
+    if (MODE("failed-brk"))
+        copy(place), brk((void *)(1ul << 47)), sbrk(PAGE), explicit_bzero(place, SIZE);
     if (MODE("large"))
         free(leave((char *)malloc(1 << 20) + 50000) - 50000);
     if (MODE("exec"))

@@ -53,6 +53,10 @@ def test_a_copy_is_found_until_it_is_wiped(subject, mode, place, when):
     assert_wiped(coldbench.watch([subject, mode, "wipe"]))
 
 
+def test_a_heap_that_fails_to_grow_gives_nothing_back(subject):
+    assert_wiped(coldbench.watch([subject, "failed-brk"]))
+
+
 def test_a_copy_in_another_form_is_named(subject):
     assert only_copy(coldbench.watch([subject, "hex"], writers=False)).form == "hex"
 
