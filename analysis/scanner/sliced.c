@@ -22,6 +22,8 @@ static const struct slicing {
 /* Of those, at least two samples' worth is stored. */
 #define SAMPLE 128
 
+#define PAIRS 0x5555555555555555
+
 static uint32_t column(const struct slicing *slicing, const uint8_t *first, int i)
 {
     int round = i / 4, plane_size = 2 * slicing->copies;
@@ -59,11 +61,19 @@ static bool decode(const struct slicing *slicing, const uint8_t *first, struct s
 /* Whether the bits come in pairs, and vary more than a mask's or a picture's. */
 static bool looks_sliced(const uint8_t *sample)
 {
+    uint64_t first = load64(sample), any = 0, differences = 0;
+    for (int at = 0; at < 32; at += 8) {
+        any |= load64(sample + at) ^ load64(sample + at) >> 1;
+        differences |= load64(sample + at) ^ first;
+    }
+    /* Nearly all memory, zeros too, ends here: at one branch that is easy to predict. */
+    if (((any & PAIRS) != 0) | (differences == 0))
+        return false;
     int dull = 0;
     for (int at = 0; at < SAMPLE; at += 8) {
         uint64_t word = load64(sample + at);
         dull += (uint32_t)word == word >> 32;
-        if ((word ^ word >> 1) & 0x5555555555555555 || dull > 8)
+        if ((word ^ word >> 1) & PAIRS || dull > 8)
             return false;
     }
     return true;

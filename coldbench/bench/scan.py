@@ -26,7 +26,7 @@ DEFAULT_SIZE = 1024 * MIB
 PEER_CIPHERTEXT = 8 * MIB
 """aeskeyfind needs minutes for the whole, and its speed does not depend on the size."""
 
-CIPHERTEXT_TARGET, GUEST_TARGET = 200, 30  # Times the peer, for one core.
+CIPHERTEXT_TARGET, GUEST_TARGET = 500, 30  # Times the peer, for one core.
 SECRETS_TARGET = 2000  # MB/s for one core and 10 secrets.
 MANY_SECRETS_SLOWDOWN = 3
 
