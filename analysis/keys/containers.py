@@ -14,13 +14,14 @@ if TYPE_CHECKING:
     from cryptography.hazmat.primitives.asymmetric.types import PrivateKeyTypes
 
 _BEGIN = re.compile(r"-----BEGIN ([A-Z0-9 ]+)-----")
-_SSH_PUBLIC = re.compile(r"(?:sk-)?(?:ssh|ecdsa)-[\w@.-]+[ \t]+AAAA[\w+/]+=*")
+_SSH_PUBLIC = re.compile(r"(?:sk-)?(?:ssh|ecdsa)-[\w@.-]{1,64}[ \t]+AAAA[\w+/]+=*")
 _UNREAD = {
     "an OpenPGP key": r"-----BEGIN PGP ",
     "a PuTTY key": r"PuTTY-User-Key-File-",
     "a key in ssh.com's form": r"---- BEGIN SSH2 ",
     "a JSON Web Key": r'"kty"\s*:',
 }
+_KEY_VERSIONS = bytes([der.INTEGER, 1, 0]), bytes([der.INTEGER, 1, 1])
 _PKCS12_VERSION = bytes([der.INTEGER, 1, 3, der.SEQUENCE])
 
 
@@ -39,11 +40,14 @@ def keys_in(data: bytes, name: str) -> Keys:
     keys = Keys([], [])
     # What surrounds a PEM block may be in any encoding.
     text = as_text(data) or data.decode("ascii", "replace")
-    if data.startswith(bytes([der.SEQUENCE])):
-        for item in der.sequences(data):
-            if item[der.content(item, 0)].startswith(_PKCS12_VERSION):
-                raise InputError(f"{name} is in PKCS #12; convert it with `openssl pkcs12 -noenc`")
-            _add(keys, item, name, "der")
+    for item in der.sequences(data):
+        inside = item[der.content(item, 0)]
+        if inside.startswith(_PKCS12_VERSION):
+            raise InputError(f"{name} is in PKCS #12; convert it with `openssl pkcs12 -noenc`")
+        if not _add(keys, item, name, "der"):
+            if keys.private or keys.public or inside.startswith(_KEY_VERSIONS):
+                raise InputError(f"{name} has a key that is damaged, or of a kind we cannot read")
+            break
     for what, sign in _UNREAD.items():
         if re.search(sign, text):
             raise InputError(f"{name} holds {what}; convert it to PEM, DER or OpenSSH's form")
@@ -59,14 +63,15 @@ def keys_in(data: bytes, name: str) -> Keys:
 def _pem_blocks(text: str, name: str) -> Iterator[tuple[str, bytes]]:
     """Each block and its label, even if it was indented or put on one line with `\\n`."""
     text = text.replace("\\r", "\n").replace("\\n", "\n")
-    for begin in _BEGIN.finditer(text):
-        label, end = begin[1], f"-----END {begin[1]}-----"
-        body, closed, _ = text[begin.end() :].partition(end)
+    _, *parts = _BEGIN.split(text)
+    for label, rest in zip(parts[::2], parts[1::2], strict=True):
+        begin, end = f"-----BEGIN {label}-----", f"-----END {label}-----"
+        body, closed, _ = rest.partition(end)
         if not closed:
             raise InputError(f"{name} is cut short: its {label} has no end")
         if "ENCRYPTED" in label or "Proc-Type: 4,ENCRYPTED" in body:
             raise _encrypted(name)
-        yield label, "\n".join([begin[0], *body.split(), end, ""]).encode()
+        yield label, "\n".join([begin, *body.split(), end, ""]).encode()
 
 
 def _encrypted(name: str) -> InputError:

@@ -13,8 +13,8 @@ class Marker(NamedTuple):
     """The bytes with which a key's container starts, and how to read the key from there.
 
     `pattern` has up to MARKER_SIZE bytes in hex, with `?` for any digit. At `anchor` are four of
-    them that are rare in memory, of which only the third may have a `?`. `read` gets the memory
-    from the marker on, and returns the key with the address 0, or None.
+    them that are rare in memory, all below 0x80 and the first not zero. `read` gets the memory from
+    the marker on, and returns the key with the address 0, or None.
     """
 
     pattern: str

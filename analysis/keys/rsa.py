@@ -50,7 +50,7 @@ def _read_der(data: bytes) -> Key | None:
     return Key("rsa", key.der.hex(), 0, "der", certain=key.consistent) if key else None
 
 
-MARKERS = (Marker("3082???? 02010? 02", 4, _read_der),)
+MARKERS = tuple(Marker(f"3082???? 0201{version:02} 02", 4, _read_der) for version in (0, 1))
 
 
 class FactorSearch:

@@ -35,6 +35,14 @@ static const int row_distances[] = {-36, -44, -60, -76};
  * break 20. They touch four lines at most, so one line has 12. Two more may fail as trivial. */
 #define RELATIONS_IN_A_LINE 10
 
+/* Strings of four bytes, each from 0 to 127, and the first not 0. */
+struct anchors {
+    const uint32_t *values;
+    size_t count;
+    /* For each place and low half of a byte: bit i % 8 is set if anchor i has that. */
+    uint8_t by_nibble[4][16];
+};
+
 /* A Bloom filter over four bytes, with three bits in one word for each entry. */
 struct seed_filter {
     uint32_t *words;
@@ -60,10 +68,8 @@ struct filters {
     /* Store the positions that pass the filter, and count them. `size` is SEED_BATCH at most, and
      * is rounded up to a line. */
     size_t (*seeds)(const struct seed_filter *, const uint8_t *data, size_t size, uint16_t *found);
-    /* The first position in [from, to) with bytes 0, 1 and 3 of one of the anchors, or `to`. An
-     * anchor's first byte is not zero. */
-    size_t (*next_anchor)(const uint8_t *data, size_t from, size_t to, const uint32_t *anchors,
-                          size_t count);
+    /* The first position in [from, to) that could start one of the anchors, or `to`. */
+    size_t (*next_anchor)(const uint8_t *data, size_t from, size_t to, const struct anchors *);
 };
 
 extern const struct filters filters_avx512, filters_avx2, filters_sse2;

@@ -95,29 +95,41 @@ static size_t seeds(const struct seed_filter *shared, const uint8_t *data, size_
     return count;
 }
 
-static size_t next_anchor(const uint8_t *data, size_t from, size_t to, const uint32_t *anchors,
-                          size_t count)
+#if WIDTH == 64
+#define SHUFFLE(table, index) _mm512_shuffle_epi8(_mm512_broadcast_i32x4(table), index)
+#elif WIDTH == 32
+#define SHUFFLE(table, index) _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(table), index)
+#endif
+
+/* A bit for each position at which an anchor could start. */
+static inline uint64_t anchored(const uint8_t *at, const struct anchors *anchors)
 {
-    vector wanted[count][3];
-    for (size_t i = 0; i < count; i++)
-        for (int k = 0; k < 3; k++)
-            wanted[i][k] = (vector)((bytes){0} + (uint8_t)(anchors[i] >> 8 * (k + k / 2)));
+#ifdef SHUFFLE
+    vector fits = ~(vector){0};
+#pragma GCC unroll 4
+    for (int k = 0; k < 4; k++)
+        fits &= SHUFFLE(_mm_loadu_si128((const __m128i *)anchors->by_nibble[k]), load(at + k));
+    return ZERO_BYTES(fits) ^ ALL_BYTES;
+#else
+    uint64_t bits = 0;
+    for (int k = 0; k < 4; k++) {
+        words fits = {0};
+        for (size_t i = 0; i < anchors->count; i++)
+            fits |= (words)((words)load(at + k) == anchors->values[i]);
+        bits |= (~ZERO_BYTES((vector)fits) & ALL_BYTES / 15) << k;
+    }
+    return bits;
+#endif
+}
+
+static size_t next_anchor(const uint8_t *data, size_t from, size_t to,
+                          const struct anchors *anchors)
+{
     while ((from = skip_zeros(data, from, to)) < to) {
-        for (size_t end = smaller(from + 8 * ZERO_RUN, to); from < end; from += 2 * WIDTH) {
-            const uint8_t *at = data + from;
-            vector least[2] = {~(vector){0}, ~(vector){0}};
-            for (size_t i = 0; i < count; i++)
-#pragma GCC unroll 2
-                for (int half = 0; half < 2; half++) {
-                    const uint8_t *part = at + half * WIDTH;
-                    vector differs = (load(part) ^ wanted[i][0]) | (load(part + 1) ^ wanted[i][1]) |
-                                     (load(part + 3) ^ wanted[i][2]);
-                    least[half] = MINIMUM(least[half], differs);
-                }
-            uint64_t first = ZERO_BYTES(least[0]), second = ZERO_BYTES(least[1]);
-            if (first | second)
-                return smaller(
-                    from + (first ? __builtin_ctzll(first) : WIDTH + __builtin_ctzll(second)), to);
+        for (size_t end = smaller(from + 8 * ZERO_RUN, to); from < end; from += WIDTH) {
+            uint64_t bits = anchored(data + from, anchors);
+            if (bits)
+                return smaller(from + __builtin_ctzll(bits), to);
         }
     }
     return to;

@@ -26,13 +26,15 @@ static bool is_at(const struct marker *marker, const uint8_t *at)
 void find_markers(const struct filters *filters, const uint8_t *data, size_t owned,
                   const struct marker *markers, size_t count, struct list *found)
 {
-    uint32_t anchors[count];
-    size_t distinct = 0, end = owned + MARKER_SIZE;
+    uint32_t values[count];
+    struct anchors anchors = {.values = values, .count = count};
     for (size_t i = 0; i < count; i++) {
-        anchors[distinct] = load32(markers[i].bytes + markers[i].anchor);
-        distinct += !distinct || anchors[distinct] != anchors[distinct - 1];
+        values[i] = load32(markers[i].bytes + markers[i].anchor);
+        for (int k = 0; k < 4; k++)
+            anchors.by_nibble[k][values[i] >> 8 * k & 15] |= 1 << i % 8;
     }
-    for (size_t at = 0; (at = filters->next_anchor(data, at, end, anchors, distinct)) < end; at++) {
+    size_t end = owned + MARKER_SIZE;
+    for (size_t at = 0; (at = filters->next_anchor(data, at, end, &anchors)) < end; at++) {
         for (size_t i = 0; i < count; i++) {
             struct sighting sighting = {at - markers[i].anchor, i};
             if (sighting.position < owned && is_at(&markers[i], data + sighting.position))

@@ -39,6 +39,7 @@ def test_what_bear_derives_from_a_key_is_found(tmp_path, mutant, names, form):
         ("spilled-cipher-state", "aegis-128x2", "session-key", "aegis state"),
         ("spilled-cipher-state", "aes-256-gcm", "session-key", "ghash table"),
         ("spilled-hmac-state", "aegis-128x2", "sealing-key", "hmac state"),
+        ("spilled-hmac-pad", "aegis-128x2", "sealing-key", "hmac inner pad"),
         ("spilled-exponent", "aegis-128x2", "hypnoguard-key", "dp"),
         ("spilled-limbs", "aegis-128x2", "hypnoguard-key", "q, 31-bit limbs"),
     ],

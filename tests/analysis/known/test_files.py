@@ -96,6 +96,8 @@ def test_a_key_file_that_gives_no_secret_is_refused(make_image):
         public_file(key): "only public keys",
         public_file(key, Encoding.DER): "only public keys",
         key.public_key().public_bytes(*ssh): "only public keys",
+        files_of(key)[1].replace(b"\x2a\x86", b"\x2a\x87"): "cannot read",
+        b"-----BEGIN A-----" * 50_000 + b"-----END A-----": "cut short",
         pem[:-30]: "cut short",
         pem[:40] + pem[44:]: "damaged",
         b'{"kty": "OKP", "d": "..."}': "JSON Web Key",

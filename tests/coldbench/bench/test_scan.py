@@ -7,7 +7,7 @@ def test_the_scan_benchmark_sets_us_beside_aeskeyfind():
     options = bench.Options(size=1 << 20, cores=(1,), repeats=1, only="ciphertext")
     keys, few, many = bench.run("scan", options).rows
     assert (keys.name, keys.peer_name) == ("keys in ciphertext, 1 core", "aeskeyfind")
-    assert keys.target == 200 * keys.peer
+    assert keys.target == 500 * keys.peer
     assert (many.peer, many.target) == (few.ours, few.ours / 3)
 
 
