@@ -85,4 +85,4 @@ def test_no_part_sleeps_before_all_are_armed_and_the_lowest_prompts_first(tmp_pa
 @pytest.mark.parametrize("stack", ["luks-suspend+hypnoguard", "hypnoguard+luks-suspend"])
 def test_every_check_of_tampering_holds_in_either_order(tmp_path, stack):
     run = coldbench.run(stack, "tamper", memory="256M", cpus=1, seed=1, out=tmp_path)
-    assert (run.status, [check.held for check in run.checks]) == ("expected", [True] * 10)
+    assert (run.status, [check.held for check in run.checks]) == ("expected", [True] * 11)
