@@ -25,7 +25,6 @@ def enable(machine):
     def entry(address):
         return (address | 3).to_bytes(8, "little")
 
-    machine.ask("M", SYSCFG, ENABLE)
     machine.write(TABLE, entry(C_BIT | 0x80) + entry(C_BIT | HIGH | 0x80))
     machine.write(machine.ask("3") + 8, entry(TABLE))
     machine.write(SOURCE, SECRET)
@@ -37,12 +36,41 @@ def test_cpu_has_sme_only_if_the_machine_asks_for_it(boot):
     assert with_sme.ask("C", 0x80000000) & 0xFFFFFFFF >= LEAF
     assert with_sme.ask("C", LEAF) == (47 | 1 << 6) << 32 | 1
     for machine, bit in ((with_sme, ENABLE), (without, 0)):
+        assert machine.ask("m", SYSCFG) == bit
+        machine.ask("M", SYSCFG, 0)
         assert machine.ask("m", SYSCFG) == 0
         machine.ask("M", SYSCFG, ENABLE)
         assert machine.ask("m", SYSCFG) == bit
     assert without.ask("C", 0x80000000) & 0xFFFFFFFF < LEAF or without.ask("C", LEAF) == 0
     with pytest.raises(InputError, match="no memory encryption"):
         without.encrypted_accesses()
+
+
+def bit_of_second_cpu(machine):
+    """mov $SYSCFG, %ecx; rdmsr; inc %ax; mov %eax, 0x8100; hlt"""
+    machine.write(0x8000, bytes.fromhex("66b9100001c0 0f32 40 66a30081 f4").ljust(0x104, b"\0"))
+    machine.ask("I")
+    machine.ask("A", 0x8000)
+    while not (answer := int.from_bytes(machine.read(0x8100, 4), "little")):
+        machine.ask("c", 1)
+    return answer - 1
+
+
+def test_each_cpu_has_its_own_bit_which_the_firmware_sets_and_init_keeps(boot):
+    machine = enable(boot(sme=True, cpus=2))
+    machine.ask("w", ENCRYPTED + TARGET, WORD)
+    chips = machine.read(TARGET, 16)
+    machine.ask("M", SYSCFG, 0)
+    assert bit_of_second_cpu(machine) == ENABLE
+    assert machine.ask("r", ENCRYPTED + TARGET) == 0
+    machine.ask("w", ENCRYPTED + TARGET, 1)
+    assert machine.read(TARGET, 16) == chips
+    machine.ask("M", SYSCFG, ENABLE)
+    assert machine.ask("r", ENCRYPTED + TARGET) == WORD
+
+    careless = ("-fw_cfg", "name=opt/org.seabios/sme,string=1")
+    machine = boot("careless", sme=True, cpus=2, extra_args=careless)
+    assert (machine.ask("m", SYSCFG), bit_of_second_cpu(machine)) == (ENABLE, 0)
 
 
 def test_any_access_reads_back_with_the_c_bit_and_is_ciphertext_without(boot):
@@ -88,7 +116,6 @@ def test_reset_keeps_the_ciphertext_and_loses_the_key(boot):
     chips = machine.read(TARGET, 16)
     machine.reset()
     machine.ready()
-    assert machine.ask("m", SYSCFG) == 0
     assert enable(machine).ask("r", ENCRYPTED + TARGET) != WORD
     assert machine.read(TARGET, 16) == chips
 

@@ -16,7 +16,7 @@ from coldbench.errors import InputError
 from coldbench.scenario import Scenario
 from coldbench.secrets import STANDARD, Secret
 
-DATA_SETS = ("registers", "tty", "ipc", "volumes")
+DATA_SETS = ("registers", "tty", "ipc", "keys", "volumes")
 """The kernel's own copies. The mutant `plain-NAME` leaves one set unencrypted."""
 
 PACKAGES = ("attr", "hdparm", *use_case.PACKAGES)
@@ -37,6 +37,7 @@ class Vbe(LinuxDefence):
     summary = "SME keeps marked processes out of persistent RAM; asleep is after a power failure."
     settings_type = VbeSettings
     settings: VbeSettings
+    states = ("asleep", "awake", "s2idle")
     mutants = tuple(f"plain-{name}" for name in DATA_SETS)
     off: ClassVar[Mapping[str, Value]] = {"protect": "none"}
     alone = "it has a kernel of its own"
@@ -47,6 +48,11 @@ class Vbe(LinuxDefence):
     def claims(self, scenario: Scenario, attack: Attack) -> list[Claim | CheckClaim]:
         if Ability.READ_RAM not in attack.can:
             return []
+        if scenario.state == "s2idle":
+            raise InputError(
+                "vbe does nothing for a sleep in which the CPU keeps its power and its key, so "
+                "the machine is as safe as `--state awake` shows"
+            )
         if attack.guest_spec().iommu:
             raise InputError("vbe's kernel has no driver for the IOMMU")
         own = (DOCUMENT, TYPED) if self.settings.workload == "use-case" else ()

@@ -23,6 +23,7 @@ PLACES = {
     "registers": ["general-registers", "vector-registers"],
     "ipc": ["pipe", "stream", "datagram", "tcp", "tmpfs"],
     "tty": ["terminal"],
+    "keys": ["keyring"],
 }
 
 

@@ -5,6 +5,7 @@
  * Values are made where they stay, a byte at a time; conftest.py makes the same from the seed.
  */
 #include <arpa/inet.h>
+#include <linux/keyctl.h>
 #include <poll.h>
 #include <pthread.h>
 #include <pty.h>
@@ -14,6 +15,7 @@
 #include <string.h>
 #include <sys/ptrace.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "common.h"
@@ -39,6 +41,7 @@ enum place {
     TCP,
     TMPFS,
     TERMINAL,
+    KEYRING,
 };
 
 static uint32_t seed;
@@ -91,6 +94,19 @@ static void send_to_terminal(void)
     cfmakeraw(&raw);
     must(openpty(&master, &slave, NULL, &raw, NULL), "openpty");
     send_value(master, TERMINAL);
+}
+
+/* The key outlives the process. Its first value is freed only after a grace period of RCU. */
+static void send_to_keyring(void)
+{
+    uint8_t value[SIZE];
+    char name[32];
+    sprintf(name, "probe-%u", seed);
+    put(value, KEYRING);
+    long key = must(syscall(SYS_add_key, "user", name, value, SIZE, KEY_SPEC_USER_KEYRING), name);
+    must(syscall(SYS_keyctl, KEYCTL_UPDATE, key, value, SIZE), name);
+    must(syscall(SYS_keyctl, KEYCTL_READ, key, value, SIZE), name);
+    wipe(value);
 }
 
 /* Leaves the values in registers alone, says so on `ready`, and waits. */
@@ -159,6 +175,7 @@ static void keep(void)
     send_over_sockets();
     send_value(must(open("/tmp", O_TMPFILE | O_RDWR, 0600), "/tmp"), TMPFS);
     send_to_terminal();
+    send_to_keyring();
 
     pthread_t thread;
     pthread_create(&thread, NULL, keep_in_thread, (void *)(intptr_t)ready[1]);

@@ -1,5 +1,7 @@
 """What the patched kernel does for a marked process, each time beside an unmarked one."""
 
+from contextlib import contextmanager
+
 import pytest
 
 from coldbench.defences.vbe import build, marking, power
@@ -7,6 +9,7 @@ from coldbench.defences.vbe.driver import PACKAGES
 from coldbench.defences.vbe.marking import MARKER, SHELL
 from coldbench.emu.guest import Guest, GuestSpec, prepare
 from coldbench.emu.qemu.machine import QemuMachine
+from coldbench.errors import BrokenError
 
 pytestmark = pytest.mark.guest
 
@@ -26,8 +29,12 @@ def as_nobody(lab, command):
 def test_nothing_that_a_marked_process_holds_or_sends_is_in_ram(lab):
     lab.guest.run("plain keep 2001 && marked keep 2002")
     plain, marked = lab.found_in_ram(2001, 2002)
-    assert plain == lab.places("user", "registers", "ipc")
+    assert plain == lab.places("user", "registers", "ipc", "keys")
     assert marked == set()
+
+
+def test_cryptsetup_hands_over_the_volumes_key_through_a_keyring(lab):
+    assert " :64:logon:cryptsetup:" in lab.output("dmsetup table vault")
 
 
 def test_fork_exec_scripts_and_interpreters_carry_the_mark(lab):
@@ -90,7 +97,7 @@ def test_power_failure_removes_marked_processes_however_they_wait_and_spares_the
     survivor = lab.output("mkfifo /run/mapping /run/queue; plain keep 2007")
     ask = f"kill -USR1 {survivor}; cat /run/mapping"
     assert lab.output(ask) == "data"
-    guest.run(f"""marked wait
+    guest.run(f"""marked keep 2009; marked wait
         sleep 10000 <> /run/queue &
         {SHELL} -c 'echo lost > /run/queue'""")
     before = marking.counts(guest)
@@ -104,6 +111,8 @@ def test_power_failure_removes_marked_processes_however_they_wait_and_spares_the
     assert lab.output(ask) == "zeros"
     for file in ("/run/queue", "/mnt/vault/file-data", "/dev/mapper/vault"):
         assert "Input/output error" in guest.run(f"dd if={file} of=/dev/null", check=False).output
+    revoked = lab.output("grep -E 'probe-200[79]' /proc/keys | awk '{print $9, $2 ~ /R/}' | sort")
+    assert revoked.splitlines() == ["probe-2007: 0", "probe-2009: 1"]
     after = marking.counts(guest)
     assert after["tasks_removed"] >= 14
     assert after["pages"] < before["pages"] / 5
@@ -111,20 +120,45 @@ def test_power_failure_removes_marked_processes_however_they_wait_and_spares_the
     assert lab.victim.intact()
 
 
-def test_marked_program_does_not_start_on_a_cpu_without_sme(tmp_path):
+@contextmanager
+def booted(folder, firmware_sets=None, **hardware):
+    """`firmware_sets` is the setting of emu/seabios/patches/04."""
+    if firmware_sets is not None:
+        option = ("-fw_cfg", f"name=opt/org.seabios/sme,string={firmware_sets}")
+        hardware |= {"sme": True, "extra_args": option}
     spec = GuestSpec(kernel=build.kernel(), packages=PACKAGES)
-    image = prepare(spec, None, tmp_path, memory=256 << 20, cpus=1, tpm=False)
+    image = prepare(spec, None, folder, memory=256 << 20, tpm=False, iommu=False, **hardware)
     with QemuMachine(image.config) as machine:
         guest = Guest(machine, image)
         guest.boot()
         marking.copy_applets(guest)
+        yield guest
+
+
+@pytest.mark.parametrize("firmware_sets", [None, 0], ids=["no SME", "SME left off"])
+def test_marked_program_does_not_start_without_sme(tmp_path, firmware_sets):
+    with booted(tmp_path, firmware_sets, cpus=1) as guest:
         guest.run(f"{SHELL} -c true")
         marking.mark(guest, [SHELL])
         assert "No such device" in guest.run(f"{SHELL} -c true", check=False).output
 
 
+def test_cpu_whose_sme_the_firmware_left_off_does_not_come_online(tmp_path):
+    """The guest's init starts the other CPUs, and gives up if one fails."""
+    with pytest.raises(BrokenError, match="kill init"), booted(tmp_path, 1, cpus=2):
+        pass
+    assert "SME off on CPU 1" in next(tmp_path.rglob("serial.log")).read_text()
+
+
+def test_kernel_stops_if_the_firmware_leaves_sme_off_at_power_up(tmp_path):
+    with booted(tmp_path, 1, cpus=1) as guest:
+        power.fail(guest)
+        guest.machine.wake()
+        guest.machine.expect("panic.*SME off at power-up", stage="powering up")
+
+
 @pytest.mark.long
-@pytest.mark.parametrize("data_set", ["registers", "ipc", "tty"])
+@pytest.mark.parametrize("data_set", ["registers", "ipc", "tty", "keys"])
 def test_each_of_the_kernels_data_sets_is_needed(start_lab, data_set):
     with start_lab(mutant=f"plain-{data_set}") as lab:
         lab.guest.run("marked keep 2008")

@@ -8,7 +8,7 @@ import pytest
 
 import coldbench
 from coldbench.defences.vbe import marking, power
-from coldbench.defences.vbe.use_case import FOLDER, PROMPT, REPLY, Step
+from coldbench.defences.vbe.use_case import FOLDER, PROMPT, REPLY, Keystrokes
 from coldbench.emu.guest.planting import PASSPHRASE_PROMPT
 from coldbench.forensics.encrypted import PROGRAMS
 from coldbench.runner.plan import Refused, resolve
@@ -50,7 +50,7 @@ def test_power_failure_in_the_editor_leaves_no_password_key_or_text(tmp_path):
 def test_with_only_user_memory_encrypted_the_kernel_has_the_password(start_lab):
     with start_lab(protect="user", workload="use-case") as lab:
         lab.guest.run("marked keep 2001")
-        assert lab.found_in_ram(2001) == [lab.places("registers", "ipc", "tty")]
+        assert lab.found_in_ram(2001) == [lab.places("registers", "ipc", "tty", "keys")]
         lab.victim.sleep()
         found = leaked(lab)
     assert {"password", "disk-key", "file-data", "document", "typed-text"} <= found
@@ -79,6 +79,16 @@ def test_trace_finds_no_plain_password_and_names_what_copies_paths_out(tmp_path)
 
 @pytest.mark.long
 @pytest.mark.guest
+@pytest.mark.parametrize("settings", [{}, {"mutant": "plain-keys"}])
+def test_disk_key_passes_through_a_keyring_in_the_clear_only_in_a_mutant(tmp_path, settings):
+    fields = {"memory": "256M", "cpus": 1, "seed": 1, "settings": settings}
+    trace = coldbench.trace("vbe", "disk-key", out=tmp_path / "t", **fields)
+    writers = {frame.function for copy in trace.copies for frame in copy.stores[0].chain}
+    assert "user_preparse" in writers if settings else trace.copies == ()
+
+
+@pytest.mark.long
+@pytest.mark.guest
 def test_device_that_sets_the_c_bit_reads_everything(tmp_path):
     assert_leaked(run(tmp_path, "dma", "awake", **{"c-bit": True}))
 
@@ -100,14 +110,14 @@ def test_pair_that_makes_no_sense_is_refused(defence, attack, settings, reason):
 def leaked(lab):
     secrets = [*lab.victim.secrets(), *lab.driver.use_case.secrets()]
     images = lab.victim.machine.dump(lab.victim.directory)
-    return {each.name for each in search(images, secrets, keep=False)[0] if each.leaked}
+    return {each.name for each in search(images, secrets, None)[0] if each.leaked}
 
 
 def check_reply(lab):
     case, guest = lab.driver.use_case, lab.guest
     decrypt = f"gpg -q --pinentry-mode loopback -d {REPLY} | md5sum\r"
-    case.take(guest, Step("reading the reply", PROMPT, decrypt))
-    case.take(guest, Step("reading the reply", PASSPHRASE_PROMPT, case.password + "\r", True))
+    case.take(guest, Keystrokes("reading the reply", PROMPT, decrypt))
+    case.take(guest, Keystrokes("reading the reply", PASSPHRASE_PROMPT, case.password + "\r", True))
     expected = hashlib.md5(f"{case.document}\n{case.typed}\n".encode()).hexdigest()
     assert guest.machine.expect(r"(\w{32})  -", stage="reading the reply")[1] == expected
 
@@ -131,7 +141,7 @@ def test_twenty_power_failures_at_random_moments_lose_only_the_secrets(start_lab
         check_reply(lab)
         guest.run(f"touch {LEDGER} /run/synced.0; sync")
         opening = case.between("giving the name", "mounting")
-        steps = [*opening, Step("writing", PROMPT, WRITER), *case.steps[len(opening) :]]
+        steps = [*opening, Keystrokes("writing", PROMPT, WRITER), *case.steps[len(opening) :]]
         # A failure follows each step once, and then some by chance.
         stops = [*range(len(steps)), *chance.choices(range(len(steps)), k=FAILURES - len(steps))]
 

@@ -12,7 +12,8 @@ struct vbe_counts {
 
 extern struct vbe_counts vbe_counts;
 
-void vbe_enable_sme(void);
+/* Whether the firmware has turned SME on for the CPU that asks. */
+bool vbe_sme_is_on(void);
 
 /* The key has changed: turn the noise in every volatile page into zeros, and note the loss. */
 void vbe_zero_pages(void);

@@ -12,10 +12,8 @@
 struct vbe_counts vbe_counts;
 
 static const char *const set_names[] = {
-    [VBE_REGISTERS] = "registers",
-    [VBE_TTY] = "tty",
-    [VBE_IPC] = "ipc",
-    [VBE_VOLUMES] = "volumes",
+    [VBE_REGISTERS] = "registers", [VBE_TTY] = "tty",         [VBE_IPC] = "ipc",
+    [VBE_KEYS] = "keys",           [VBE_VOLUMES] = "volumes",
 };
 static unsigned long plain_sets __ro_after_init;
 

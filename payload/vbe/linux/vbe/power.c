@@ -36,6 +36,8 @@ int vbe_quiesce(void)
     if (current->vbe)
         return -EPERM;
     vbe_await_tasks();
+    /* The old value of a key waits to be freed, queued by a link that lies in volatile memory. */
+    rcu_barrier();
     vbe_stop_volumes();
     mutex_lock(&hooks_lock);
     lost = false;
@@ -46,7 +48,8 @@ static void power_up(void *unused)
 {
     struct vbe_hook *hook;
 
-    vbe_enable_sme();
+    if (!vbe_sme_is_on())
+        panic("vbe: the firmware has left SME off at power-up");
     lost = READ_ONCE(*canary) != CANARY;
     if (!lost)
         return;

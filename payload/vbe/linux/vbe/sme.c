@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Finds SME, turns it on and maps RAM a second time. AMD's APM, vol. 2, section 7.10. */
+/* Finds SME, checks that it is on, and maps RAM a second time. AMD's APM, vol. 2, section 7.10. */
+#include <linux/cpuhotplug.h>
 #include <linux/memblock.h>
 
 #include <asm/init.h>
@@ -15,11 +16,27 @@
 unsigned long vbe_c_bit __ro_after_init, vbe_frames __ro_after_init;
 unsigned long *vbe_volatile_map __ro_after_init, *vbe_lost_map __ro_after_init;
 
-/* A board's firmware would do this for every core; the emulator has one bit for all of them. */
-void vbe_enable_sme(void)
+bool vbe_sme_is_on(void)
 {
-    msr_set_bit(MSR_AMD64_SYSCFG, MSR_AMD64_SYSCFG_MEM_ENCRYPT_BIT);
+    return __rdmsr(MSR_AMD64_SYSCFG) & MSR_AMD64_SYSCFG_MEM_ENCRYPT;
 }
+
+/* Runs on a new CPU before any process does. Without SME it could reach no volatile page. */
+static int admit_cpu(unsigned int cpu)
+{
+    if (vbe_sme_is_on())
+        return 0;
+    pr_err("vbe: the firmware has left SME off on CPU %u, which stays offline\n", cpu);
+    return -ENODEV;
+}
+
+static int __init watch_cpus(void)
+{
+    if (vbe_c_bit)
+        BUG_ON(cpuhp_setup_state_nocalls(CPUHP_AP_ONLINE_DYN, "vbe:sme", admit_cpu, NULL) < 0);
+    return 0;
+}
+early_initcall(watch_cpus);
 
 static void *__init allocate(size_t size)
 {
@@ -46,7 +63,10 @@ void __init vbe_init(void)
         pr_warn("vbe: this CPU has no SME, so marked programs will not start\n");
         return;
     }
-    vbe_enable_sme();
+    if (!vbe_sme_is_on()) {
+        pr_warn("vbe: the firmware has left SME off, so marked programs will not start\n");
+        return;
+    }
     vbe_c_bit = BIT(cpuid_ebx(CPUID_ENCRYPTION) & EBX_C_BIT);
     physical_mask &= ~vbe_c_bit;
 

@@ -25,6 +25,7 @@ enum vbe_set {
     VBE_REGISTERS,
     VBE_TTY,
     VBE_IPC,
+    VBE_KEYS,
     VBE_VOLUMES,
 };
 
