@@ -12,7 +12,8 @@ from coldbench.emu.guest import GuestSpec
 from coldbench.emu.machine import Machine, MachineConfig
 from coldbench.emu.memory import MemoryImage, Range, Region
 
-State = Literal["awake", "asleep"]
+State = Literal["awake", "asleep", "s2idle"]
+"""`asleep` is ACPI's S3. In `s2idle`, suspend-to-idle, Linux is frozen but the CPUs keep power."""
 
 Route = Literal["chips", "device", "reboot"]
 """How an attack reaches memory: at the chips, past every protection; as a PCI device, which an
@@ -143,7 +144,7 @@ class Attack:
     """What it cannot work without, of `Exposure.facts`. It is refused against other defences."""
     needs: ClassVar[str] = "the defence makes no claim about this attack"
     """Why a defence with no claims about this attack is refused."""
-    states: ClassVar[tuple[State, ...]] = ("awake", "asleep")
+    states: ClassVar[tuple[State, ...]] = ("awake", "asleep", "s2idle")
     machines: ClassVar[tuple[str, ...]] = ("qemu",)
     disturbs: ClassVar[bool] = False
     """Whether it ruins the machine, so that each look, and the owner's recovery, needs a boot."""

@@ -52,8 +52,8 @@ class Dma(Attack):
         return GuestSpec(iommu=self.settings.iommu)
 
     def obstacle(self, state: State) -> str | None:
-        # Linux switches the IOMMU off on its way to sleep.
-        return "the guest's IOMMU" if self.settings.iommu and state == "awake" else None
+        # Linux switches the IOMMU off on its way to S3, but not for suspend-to-idle.
+        return "the guest's IOMMU" if self.settings.iommu and state != "asleep" else None
 
     def for_controls(self) -> Settings:
         return self.settings.model_copy(update={"iommu": False, "implant": False})

@@ -12,7 +12,17 @@ from coldbench.emu.memory import MemoryImage, Range, Region
 from coldbench.errors import BrokenError, InputError
 from coldbench.scenario import Scenario
 from coldbench.secrets import BITS_PER_CHARACTER, STANDARD, typed_password
-from coldbench.systems.steps import Command, Do, Look, Script, Sleep, Step, Unlock, Wake
+from coldbench.systems.steps import (
+    Command,
+    Do,
+    Look,
+    Script,
+    Sleep,
+    SleepToIdle,
+    Step,
+    Unlock,
+    Wake,
+)
 from coldbench.systems.victim import Victim
 
 __all__ = [
@@ -49,6 +59,7 @@ __all__ = [
     "Settings",
     "Size",
     "Sleep",
+    "SleepToIdle",
     "State",
     "Step",
     "Target",

@@ -75,7 +75,10 @@ class Defence(ABC):
     summary: ClassVar[str]
     settings_type: ClassVar[type[Settings]] = Settings
     states: tuple[State, ...] = ("asleep", "awake")
-    """The first is the one that the defence is made for, and the default."""
+    """The first is the one that the defence is made for, and the default.
+
+    Add "s2idle" once `claims` says what happens in it.
+    """
     machines: tuple[str, ...] = ("qemu",)
     min_memory: int = 0
     """Unless the scenario is `bare_metal`, whose victim fits any machine."""

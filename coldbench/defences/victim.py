@@ -81,17 +81,25 @@ class LinuxVictim(Victim):
             self.guest.open_volume()
 
     def sleep(self) -> None:
+        self._sleep(to_idle=False)
+
+    def sleep_to_idle(self) -> None:
+        self._sleep(to_idle=True)
+
+    def _sleep(self, *, to_idle: bool) -> None:
         for defence in reversed(self._defences):
             defence.before_sleep(self)
-        if not any(defence.fall_asleep(self) for defence in self._defences):
+        if to_idle:
+            self.guest.sleep(to_idle=True)
+        elif not any(defence.fall_asleep(self) for defence in self._defences):
             self.guest.sleep()
         self._locked = list(self._defences)
         for defence in self._defences:
             defence.after_sleep(self)
 
     def wake(self) -> None:
-        if self.machine.asleep:
-            self.machine.wake()
+        if self.guest.asleep:
+            self.guest.start_waking()
             self._locked[0].wait_for_prompt(self)
 
     def guess(self, password: str) -> bool:

@@ -174,7 +174,7 @@ def resolve(scenario: Scenario) -> Plan:
     if scenario.machine not in set(stack.machines) & set(attack.machines):
         reason = _BARE_METAL_ONLY if scenario.bare_metal else "it is made for another machine"
         raise Refused(f"{pair} cannot run on {scenario.machine}: {reason}")
-    if scenario.state == "asleep" and scenario.bare_metal:
+    if scenario.state not in (None, "awake") and scenario.bare_metal:
         raise Refused(f"{pair} cannot run asleep on {scenario.machine}, which has no sleep state")
     if scenario.state is None or scenario.state not in states:
         raise Refused(f"{pair} makes sense only {' or '.join(states) or 'in different states'}")

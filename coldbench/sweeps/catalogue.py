@@ -5,13 +5,14 @@ from typing import Any, get_args
 from coldbench.attacks.base import ATTACKS
 from coldbench.config.settings import Settings
 from coldbench.defences.base import DEFENCES
+from coldbench.defences.none import NoDefence
 from coldbench.sweeps.sweep import Sweep, expand
 from coldbench.systems.work import OWNER, OwnerSettings
 
 
 def list_all() -> dict[str, list[dict[str, Any]]]:
     """List the defences, the attacks, and the pairs that make sense under default settings."""
-    scenarios = [plan.scenario for plan in expand(Sweep()).plans]
+    scenarios = [plan.scenario for plan in expand(Sweep(states=list(NoDefence.states))).plans]
     return {
         "defences": [
             _entry(name, each.summary, each.settings_type) | {"mutants": list(each.mutants)}

@@ -126,8 +126,12 @@ def expand(sweep: Sweep) -> Expansion:
 
 
 def everything() -> Expansion:
-    """The default matrix: all that makes sense under default settings, and the known breaks."""
+    """The default matrix: all that makes sense under default settings, and the known breaks.
+
+    Suspend-to-idle, which a sweep has only if it names that state, gets one attack.
+    """
     found = expand(Sweep())
+    found.plans.extend(expand(Sweep(attacks=["cold-boot"], states=["s2idle"])).plans)
     for name, driver in DEFENCES.items():
         for attack, chosen in driver.breaks:
             fields = {"states": "awake", "settings": dict(chosen)}

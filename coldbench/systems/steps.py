@@ -74,6 +74,16 @@ class Sleep(Step):
 
 
 @dataclass(frozen=True)
+class SleepToIdle(Step):
+    """Put the machine into suspend-to-idle, the only sleep of many laptops."""
+
+    leads_to = "s2idle"
+
+    def take(self, victim: Victim) -> None:
+        victim.sleep_to_idle()
+
+
+@dataclass(frozen=True)
 class Wake(Step):
     """Wake the machine as far as it goes with nothing typed. It still counts as asleep."""
 
@@ -119,8 +129,11 @@ def states_at_looks(script: Iterable[Step | Look]) -> dict[str, State]:
 
 
 def leading_to(state: State, script: Script) -> Script:
-    """The script, with a last step that brings the machine to `state` if it is not there."""
+    """The script, with last steps that bring the machine to `state` if it is not there."""
     reached = [step.leads_to for step in script if isinstance(step, Step) and step.leads_to]
-    if ["awake", *reached][-1] == state:
+    now = reached[-1] if reached else "awake"
+    if now == state:
         return script
-    return [*script, Sleep() if state == "asleep" else Unlock()]
+    waking = [] if now == "awake" else [Unlock()]
+    sleeping: dict[State, Script] = {"awake": [], "asleep": [Sleep()], "s2idle": [SleepToIdle()]}
+    return [*script, *waking, *sleeping[state]]

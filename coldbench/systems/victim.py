@@ -74,6 +74,9 @@ class Victim(Target, ABC):
     def sleep(self) -> None:
         raise self.machine.lacks("sleep state")
 
+    def sleep_to_idle(self) -> None:
+        raise self.machine.lacks("suspend-to-idle")
+
     def wake(self) -> None:
         pass
 

@@ -13,6 +13,18 @@ SLEEP_COMMAND = "echo mem > /sys/power/state"
 
 _SLEEP_MARK = "coldbench: going to sleep"
 _LINES_SHOWN = 15
+# As on a laptop with no S3, "mem" then means suspend-to-idle. The machine cannot tell that from
+# idling, so the kernel's debug messages say when it starts and ends. The next request wakes it.
+_TO_IDLE = """level=$(cut -f1 /proc/sys/kernel/printk)
+prepare() {{
+    echo $1 > /sys/power/mem_sleep && echo $2 > /sys/class/tty/ttyS1/power/wakeup &&
+        echo $3 > /sys/power/pm_debug_messages && dmesg -n $4
+}}
+trap 'prepare deep disabled 0 $level' EXIT
+prepare s2idle enabled 1 8 && (
+{command}
+)"""
+_IDLE_STARTS, _IDLE_ENDS = "PM: suspend-to-idle\n", "PM: resume from suspend-to-idle\n"
 # After a wake Linux reconnects a PS/2 keyboard in the background, under a lock that this takes.
 _PS2_KEYBOARD_READY = "echo nothing 2>&- > /sys/bus/serio/devices/serio0/drvctl; true"
 # Linux itself repeats a USB key, and would do so whenever a busy host delayed the key's release.
@@ -52,6 +64,7 @@ class Shell:
         self.keymap = keymap
         self._channel = Channel(machine)
         self._sleep: Job | None = None
+        self._idle_since: int | None = None  # a place in the console's text
 
     def wait_until_ready(self, *, timeout: float = DEFAULT_TIMEOUT) -> None:
         """Wait for the machine to boot as far as taking commands."""
@@ -71,6 +84,8 @@ class Shell:
     def start(self, command: str, *, stage: str | None = None, on_console: bool = False) -> Job:
         """Start a command, to be collected later. On the console it has the screen and keyboard."""
         stage = stage or f"running `{command}`"
+        if self._idle_since is not None:
+            raise BrokenError(f"{stage}: the guest is asleep")
         if self._sleep and not self.machine.asleep:
             self.resumed()
         if on_console:
@@ -146,22 +161,58 @@ class Shell:
     def _ended(self, job: Job) -> bool:
         return job.id in self._channel.replies
 
-    def sleep(self, command: str = SLEEP_COMMAND, *, timeout: float = DEFAULT_TIMEOUT) -> None:
-        """Return once the machine is in S3, or raise SleepRefusedError with the reason."""
-        job = self.start(f"echo {_SLEEP_MARK} > /dev/kmsg\n{command}", stage="going to sleep")
+    @property
+    def asleep(self) -> bool:
+        """Whether the guest is in S3 or in suspend-to-idle."""
+        return self._idle_since is not None or self.machine.asleep
+
+    def sleep(
+        self,
+        command: str = SLEEP_COMMAND,
+        *,
+        to_idle: bool = False,
+        timeout: float = DEFAULT_TIMEOUT,
+    ) -> None:
+        """Return once the guest is in S3, or with `to_idle` in suspend-to-idle.
+
+        Raises SleepRefusedError, with the reason, if it does not.
+        """
+        console = self.machine.console
+        start = len(console.text)
+
+        def idle() -> bool:
+            return _IDLE_STARTS in console.text[start:]
+
+        script = _TO_IDLE.format(command=command) if to_idle else command
+        job = self.start(f"echo {_SLEEP_MARK} > /dev/kmsg\n{script}", stage="going to sleep")
         self._channel.wait(
-            lambda: self.machine.asleep or self._ended(job), stage=job.stage, timeout=timeout
+            lambda: self.machine.asleep or idle() or self._ended(job),
+            stage=job.stage,
+            timeout=timeout,
         )
-        if self.machine.asleep:
+        if to_idle and self.machine.asleep:
+            raise SleepRefusedError("the guest went to S3, and not to suspend-to-idle")
+        if self.machine.asleep or idle():
             self._sleep = Job(job.id, "waking")
+            self._idle_since = start if idle() else None
             return
         said = self.collect(job, check=False).output
         said += self.run("dmesg | tail -n 50").output.rpartition(_SLEEP_MARK + "\n")[2]
         raise SleepRefusedError(f"the guest did not sleep: {said.strip()}")
 
+    def start_waking(self) -> None:
+        """End either kind of sleep. The guest may then ask for a password."""
+        if self._idle_since is None:
+            self.machine.wake()
+            return
+        since, self._idle_since = self._idle_since, None
+        if _IDLE_ENDS in self.machine.console.text[since:]:
+            raise self._channel.error("waking", "the guest had left suspend-to-idle by itself")
+        self._channel.send(Request.COUNT_BUSY_ON_CONSOLE, stage="waking")
+
     def wake(self, *, timeout: float = DEFAULT_TIMEOUT) -> None:
         """Wake a guest that asks for no password."""
-        self.machine.wake()
+        self.start_waking()
         self.resumed(timeout=timeout)
 
     def resumed(self, *, timeout: float = DEFAULT_TIMEOUT) -> None:

@@ -23,6 +23,7 @@ from coldbench.defences.files.tables import (
     StepTable,
 )
 from coldbench.defences.linux import LinuxDefence
+from coldbench.defences.none import NoDefence
 from coldbench.defences.victim import LinuxVictim
 from coldbench.emu.cache import files_under
 from coldbench.emu.guest import MOUNT_POINT, GuestFile, GuestSpec, Kernel, Module, build_module
@@ -34,14 +35,19 @@ from coldbench.errors import ColdbenchError, InputError
 from coldbench.records.folders import lies_in
 from coldbench.scenario import Scenario
 from coldbench.secrets import Secret, typed_password
-from coldbench.systems.steps import Command, Look, Script, Sleep, Step, Unlock, Wake
+from coldbench.systems.steps import Command, Look, Script, Sleep, SleepToIdle, Step, Unlock, Wake
 
 CONTROL = "control"
 """The mutant that a file's table of that name describes."""
 
 _SECRETS = "secrets"  # A folder on the encrypted volume.
 _SWAP_FILE = "swap.img"
-_DEEDS: dict[str, Step] = {"sleep": Sleep(), "wake": Wake(), "unlock": Unlock()}
+_DEEDS: dict[str, Step] = {
+    "sleep": Sleep(),
+    "s2idle": SleepToIdle(),
+    "wake": Wake(),
+    "unlock": Unlock(),
+}
 
 
 class FileDefence(LinuxDefence):
@@ -177,7 +183,7 @@ def load_defence(path: Path, *, within: Path | None = None) -> type[FileDefence]
     climbed: set[Path] = set()
     file = tomlfile.load(path, DefenceFile, within=within, climbed=climbed, secrets=[])
     deeds = [_DEEDS[step.do].leads_to for step in file.steps if step.do]
-    every_state: list[State] = [claim.state for claim in file.claims] + ["asleep", "awake"]
+    every_state: list[State] = [*(claim.state for claim in file.claims), *NoDefence.states]
     if not file.claims:  # Then the steps alone say where the machine ends up.
         every_state = [next(filter(None, reversed(deeds)), "awake")]
 

@@ -102,7 +102,7 @@ class StepTable(CommandTable):
     """A command, something that the owner does to the machine, or a look with its claims."""
 
     run: Text = ""
-    do: Literal["sleep", "wake", "unlock"] | None = None
+    do: Literal["sleep", "s2idle", "wake", "unlock"] | None = None
     look: Annotated[str, Field(min_length=1, max_length=60)] | None = None
     leaks: Many[SecretName] = []
     protects: Many[SecretName] = []

@@ -35,8 +35,9 @@ def claims(
     if not settings.encrypt:
         return standard_claims(protected=())
     # A secret at rest can share a page with something busy, or be left in the window by chance.
-    in_use = [IN_USE] if settings.in_use else []
-    if scenario.settings.get("work") != "idle":
+    awake = scenario.state == "awake"
+    in_use = [IN_USE] if awake and settings.in_use else []
+    if awake and scenario.settings.get("work") != "idle":
         in_use += _USED_AT_WORK
     resting = [name for name in STANDARD if name not in in_use]
     return [*standard_claims(no_promise=resting), *_own_claims(settings, KEPT_KEY)]

@@ -37,7 +37,7 @@ class HyperCrypt(LinuxDefence):
     summary = "A thin hypervisor that keeps all of a running Linux encrypted but a small window."
     settings_type = HyperCryptSettings
     settings: HyperCryptSettings
-    states = ("awake",)
+    states = ("awake", "s2idle")
     mutants = tuple(native.mutants(build.FOLDER))
     facts = (IMPLANT,)
     alone = "it runs beneath the whole guest, and keeps it from sleeping"
@@ -90,7 +90,7 @@ class HyperCrypt(LinuxDefence):
     def _start_work(self, victim: LinuxVictim) -> None:
         if self.settings.trace:
             (victim.directory / TRACE_FILE).write_bytes(self.hypervisor.trace())
-        if self.settings.in_use:
+        if self.settings.in_use and victim.scenario.state == "awake":
             victim.guest.run(f"use {MOUNT_POINT}/{claims.IN_USE}", stage="working on a secret")
         if self.settings.encrypt:
             self._key = self.hypervisor.key()  # Now, because a reset clears the registers.

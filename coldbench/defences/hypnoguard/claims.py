@@ -21,6 +21,11 @@ _SEALED = {"memory": STANDARD, "processes": tuple(PROCESSES), "pages": ()}
 
 
 def claims(settings: HypnoguardSettings, scenario: Scenario, attack: Attack) -> Claims:
+    if scenario.state == "s2idle":
+        raise InputError(
+            "Hypnoguard can protect only S3, so its module refuses suspend-to-idle; the machine "
+            "stays awake, with no protection, as `--state awake` shows"
+        )
     reads = Ability.READ_RAM in attack.can
     if settings.moment != "sleep" and (scenario.state == "awake" or not reads):
         raise InputError("`moment` is for attacks that read a sleeping machine's memory")

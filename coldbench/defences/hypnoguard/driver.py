@@ -50,6 +50,7 @@ class Hypnoguard(LinuxDefence):
     settings_type = HypnoguardSettings
     settings: HypnoguardSettings
     mutants = (*native.mutants(build.FOLDER), claims.EXPOSED_KEYS)
+    states = ("asleep", "awake", "s2idle")
     layer = "firmware"
     takes = ("the waking vector",)
     # The private key enters RAM only at a wake, so only a later image can show it gone.

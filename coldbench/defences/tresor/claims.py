@@ -1,7 +1,7 @@
 """What TRESOR claims against each attack, and the control that keeps each claim honest."""
 
 from coldbench.attacks.base import Ability, Attack
-from coldbench.defences.base import CheckClaim, Claim, standard_claims
+from coldbench.defences.base import WIPED, CheckClaim, Claim, standard_claims
 from coldbench.errors import InputError
 from coldbench.scenario import Scenario
 from coldbench.systems.bare import FILE_DATA
@@ -11,6 +11,11 @@ DISK_KEY, ROUND_KEYS, PASSWORD = "disk-key", "round-keys", "tresor-password"
 SPILLING = "spilled-round-key"
 CARELESS = f"{SPILLING}+kept-password"
 """One control for both of TRESOR's own secrets, which saves a boot."""
+
+
+def shows_scratch(scenario: Scenario) -> bool:
+    """In S3 another defence may have encrypted all of RAM, and the zeros with it."""
+    return scenario.state != "asleep"
 
 
 def claims(scenario: Scenario, attack: Attack) -> list[Claim | CheckClaim]:
@@ -24,4 +29,7 @@ def claims(scenario: Scenario, attack: Attack) -> list[Claim | CheckClaim]:
             raise InputError("an implant needs a running kernel")
         return standard_claims(protected=())
     made = standard_claims(protected=[DISK_KEY])
-    return [*made, Claim(ROUND_KEYS, "protected", CARELESS), Claim(PASSWORD, "protected", CARELESS)]
+    made += [Claim(ROUND_KEYS, "protected", CARELESS), Claim(PASSWORD, "protected", CARELESS)]
+    if shows_scratch(scenario):
+        made.append(CheckClaim(WIPED, True, CARELESS))
+    return made

@@ -7,12 +7,13 @@ from coldbench.attacks.base import Attack, Exposure
 from coldbench.attacks.dma import IMPLANT
 from coldbench.defences.base import CheckClaim, Claim
 from coldbench.defences.linux import VOLUME_KEY, LinuxDefence, LinuxVictim
-from coldbench.defences.tresor import build, claims, implant, keys
+from coldbench.defences.tresor import build, claims, implant, keys, scratch
 from coldbench.defences.tresor.settings import TresorSettings
 from coldbench.emu.cache import sha256
 from coldbench.emu.guest import GuestFile, GuestSpec, Module
 from coldbench.emu.guest.planting import VOLUME_DEVICE, VOLUME_NAME
 from coldbench.emu.guest.volume import BLOCK, DATA_OFFSET, TWEAK_UNIT
+from coldbench.emu.memory import Region
 from coldbench.errors import BrokenError, InputError
 from coldbench.scenario import Scenario
 from coldbench.secrets import BITS_PER_CHARACTER, Secret, standard_plant, typed_password
@@ -66,7 +67,7 @@ class Tresor(LinuxDefence):
     summary = "Disk encryption whose key stays in the CPU's debug registers."
     settings_type = TresorSettings
     settings: TresorSettings
-    states = ("awake", "asleep")
+    states = ("awake", "asleep", "s2idle")
     machines = ("qemu", "bochs")
     mutants = (*native.mutants(build.FOLDER), claims.CARELESS)
     layer = "kernel"
@@ -114,6 +115,9 @@ class Tresor(LinuxDefence):
         wrapped = keys.wrap(self._key, standard_plant(scenario).disk_key)
         return GuestSpec(extra_modules=modules, files=(GuestFile(WRAPPED_KEY_FILE, wrapped),))
 
+    def install(self, victim: LinuxVictim) -> None:
+        self._scratch = list(scratch.regions(victim.guest, self._module))
+
     def open_volume(self, victim: LinuxVictim) -> bool:
         victim.guest.wait_for_keyboard()
         asking = victim.guest.start(f"echo 1 > {SYSFS}/prompt", stage="giving TRESOR its key")
@@ -135,6 +139,9 @@ class Tresor(LinuxDefence):
 
     def exposure(self, victim: LinuxVictim) -> Exposure:
         return Exposure(prompt=PROMPT, facts=implant.facts())
+
+    def wiped(self, victim: LinuxVictim) -> list[Region]:
+        return self._scratch if claims.shows_scratch(victim.scenario) else []
 
     def secrets(self, victim: LinuxVictim) -> list[Secret]:
         """The host encrypted the volume with these keys, so the guest's mount confirmed them."""

@@ -102,6 +102,7 @@ static int check_no_kvm(void)
 static int scrub_nmi(unsigned int type, struct pt_regs *registers)
 {
     tresor_scrub(registers->ip, &registers->ax, &registers->r11);
+    clflush(&registers->ax);
     return NMI_DONE;
 }
 NOKPROBE_SYMBOL(scrub_nmi);

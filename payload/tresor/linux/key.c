@@ -7,8 +7,6 @@
 #include <asm/debugreg.h>
 #include <asm/fpu/api.h>
 #include <linux/cpu.h>
-#include <linux/suspend.h>
-#include <linux/syscore_ops.h>
 
 /* Changes only in a task on its own CPU, so it holds while preemption is off. */
 static DEFINE_PER_CPU(bool, has_key);
@@ -55,7 +53,7 @@ static int accept_here(void)
     }
     bool right = !memcmp(found, check, sizeof(check));
     /* That of a mistyped password would let someone test guesses at it. */
-    memzero_explicit(found, sizeof(found));
+    wipe(found, sizeof(found));
     if (!right) {
         clear_here(NULL);
         return -EKEYREJECTED;
@@ -106,6 +104,20 @@ void key_clear(void)
     on_every_cpu(clear_here, NULL);
 }
 
+void key_recheck(void)
+{
+    is_set = is_set && !accept_here();
+}
+
+void key_abandon(void)
+{
+    u8 block[TRESOR_BLOCK] = {};
+
+    clear_here(NULL);
+    /* An NMI may have stopped the cipher halfway. Any call of it clears the vector registers. */
+    ATOMICALLY(variant->run[TRESOR_ECB][0][0](NULL, NULL, block, block, 1, 0));
+}
+
 struct courier {
     unsigned int index;
     u8 byte;
@@ -134,36 +146,16 @@ static int cpu_arrives(unsigned int cpu)
         ATOMICALLY(tresor_append_key_byte(courier.byte));
         kernel_fpu_end();
     }
-    memzero_explicit(&courier, sizeof(courier));
-    wipe_dead_stack();
+    wipe(&courier, sizeof(courier));
+    wipe_stacks();
     return accept_here();
 }
 
 static int cpu_leaves(unsigned int cpu)
 {
+    wipe_exception_stacks(NULL);
     return clear_here(NULL);
 }
-
-/* Only one CPU is left by now. Hibernation keeps the key, to write its image to the disk. */
-static int before_sleep(void *unused)
-{
-    return pm_suspend_target_state == PM_SUSPEND_MEM ? clear_here(NULL) : 0;
-}
-
-static void after_sleep(void *unused)
-{
-    is_set = is_set && !accept_here();
-}
-
-/* A soft reboot or kexec may leave the registers as they are. The disks have stopped by now. */
-static void before_reboot(void *unused)
-{
-    key_clear();
-}
-
-static const struct syscore_ops core_operations = {
-    .suspend = before_sleep, .resume = after_sleep, .shutdown = before_reboot};
-static struct syscore core_hooks = {.ops = &core_operations};
 
 int key_start(const u8 *expected_check)
 {
@@ -173,15 +165,11 @@ int key_start(const u8 *expected_check)
     }
     hotplug_state =
         cpuhp_setup_state_nocalls(CPUHP_AP_ONLINE_DYN, "tresor:key", cpu_arrives, cpu_leaves);
-    if (hotplug_state < 0)
-        return hotplug_state;
-    register_syscore(&core_hooks);
-    return 0;
+    return min(hotplug_state, 0);
 }
 
 void key_stop(void)
 {
     key_clear();
-    unregister_syscore(&core_hooks);
     cpuhp_remove_state_nocalls(hotplug_state);
 }

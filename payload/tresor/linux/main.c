@@ -22,9 +22,13 @@ static const struct {
     int (*start)(void);
     void (*stop)(void);
 } parts[] = {
-    {guards_install, guards_remove}, {variant_choose},
-    {start_key, key_stop},           {skciphers_register, skciphers_unregister},
-    {prompt_start, prompt_stop},     {sysfs_start, sysfs_stop},
+    {guards_install, guards_remove},
+    {variant_choose},
+    {start_key, key_stop},
+    {power_start, power_stop},
+    {skciphers_register, skciphers_unregister},
+    {prompt_start, prompt_stop},
+    {sysfs_start, sysfs_stop},
 };
 static int started;
 

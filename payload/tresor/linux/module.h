@@ -29,16 +29,22 @@ int key_start(const u8 *expected_check);
 void key_stop(void);
 int key_set(const u8 key[TRESOR_KEY_SIZE]);
 void key_clear(void);
+void key_recheck(void); /* with one CPU running */
+void key_abandon(void); /* on a CPU that will run no task again; takes no lock */
 bool key_is_set(void);
 bool key_is_on_this_cpu(void);
 const u8 *key_check(void); /* TRESOR_BLOCK bytes, or NULL until a key is known */
+
+/* power.c: clears the key for sleep, a reboot or a panic. */
+int power_start(void);
+void power_stop(void);
 
 /* skcipher.c: the Crypto API's ciphers. */
 int skciphers_register(void);
 void skciphers_unregister(void);
 void skciphers_release_held(void);
 
-/* password.c: from a password to the register key. The caller wipes `text`, and its dead stack. */
+/* password.c: from a password to the register key. The caller wipes `text`, and the stacks. */
 int password_check_settings(void);
 int password_submit(const char *text, size_t size);
 
@@ -63,5 +69,8 @@ u8 tresor_read_key_byte(unsigned int index);
 void tresor_append_key_byte(u8 byte);
 void tresor_wipe_down_to(void *lowest);
 
-/* Zeroes all that returned functions, and interrupts of them, have left on this task's stack. */
-void wipe_dead_stack(void);
+/* wipe.c: each of these zeroes memory, and flushes it from the caches. */
+void wipe(void *secret, size_t size);
+void wipe_exception_stacks(void *unused); /* this CPU's */
+/* All that returned functions, and interrupts of them, have left on any stack. */
+void wipe_stacks(void);

@@ -178,8 +178,8 @@ int prompt_until_unlocked(void)
     await_keyboard();
     while (!key_is_set() && error != -ERESTARTSYS) {
         error = try_once();
-        memzero_explicit(lines, sizeof(lines));
-        wipe_dead_stack();
+        wipe(lines, sizeof(lines));
+        wipe_stacks();
         if (error == -EKEYREJECTED)
             pr_crit("wrong password\n");
     }

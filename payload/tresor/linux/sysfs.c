@@ -38,8 +38,8 @@ static ssize_t take_secret(int (*submit)(const char *, size_t), const char *buff
     size_t length = trim(&text, size);
     int error = submit(text, length);
 
-    memzero_explicit((char *)buffer, size);
-    wipe_dead_stack();
+    wipe((char *)buffer, size);
+    wipe_stacks();
     return error ?: size;
 }
 

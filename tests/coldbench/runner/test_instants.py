@@ -16,6 +16,7 @@ from coldbench.emu.mirror import Mirror
 from coldbench.errors import BrokenError
 from coldbench.records.rates import in_words, interval
 from coldbench.records.text import describe
+from coldbench.secrets import STANDARD
 from coldbench.sweeps.sweep import everything
 from coldbench.testing import assert_claims_hold, assert_protected
 
@@ -144,9 +145,13 @@ def test_work_that_fails_makes_the_run_invalid(toys, toy_classes, monkeypatch):
 def test_only_hypercrypts_resting_secrets_have_no_promise_and_the_known_breaks_are_run():
     plans = everything().plans
     free = {
-        (p.scenario.defence, c.name) for p in plans for c in p.claims if c.expected == "no promise"
+        (p.scenario.defence, p.scenario.state, c.name)
+        for p in plans
+        for c in p.claims
+        if c.expected == "no promise"
     }
-    assert free == {("hypercrypt", "password"), ("hypercrypt", "file-data")}
+    resting = {"awake": ("password", "file-data"), "s2idle": STANDARD}
+    assert free == {("hypercrypt", state, name) for state in resting for name in resting[state]}
     stronger = Ability.PATCH_CODE | Ability.READ_DECRYPTED
     assert {"tresor", "vbe"} <= {p.scenario.defence for p in plans if p.attack.can & stronger}
 

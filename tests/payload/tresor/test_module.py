@@ -43,7 +43,7 @@ VECTORS = [
 
 @pytest.fixture(scope="module")
 def lab(start_lab, slow_port):
-    with start_lab(modules=("evdev",), extra_modules=(slow_port,)) as guest:
+    with start_lab(mutants=["only-s3"], modules=("evdev",), extra_modules=(slow_port,)) as guest:
         yield guest
 
 
@@ -245,6 +245,24 @@ def test_the_prompt_after_sleep_waits_for_the_keyboard(lab):
     lab.type("correct horse\n")
     lab.machine.expect(UNLOCKED, stage="unlocking")
     lab.resumed()
+
+
+@pytest.mark.parametrize("mutant", [None, "only-s3"])
+def test_suspend_to_idle_clears_the_key_and_prompts_but_not_in_a_mutant(lab, mutant):
+    key = keys.derive("correct horse", SALT.encode(), 100)
+    lab.load(FAST, key, mutant)
+    lab.machine.console.skip()
+    lab.sleep("echo freeze > /sys/power/state", to_idle=True)
+    assert [lab.key_on(cpu) for cpu in (0, 1)] == [key if mutant else bytes(32)] * 2
+    lab.start_waking()
+    if not mutant:
+        lab.machine.expect(PROMPT, stage="waking")
+        assert [answer(lab, typed) for typed in ("wrong horse", "correct horse")] == [
+            PROMPT,
+            UNLOCKED,
+        ]
+    lab.resumed()
+    assert [lab.key_on(cpu) for cpu in (0, 1)] == [key, key]
 
 
 def test_the_kernel_logged_no_fault(lab):
