@@ -68,6 +68,7 @@ class SecretFinding:
     may come from a match through bit errors, from two pages, or from a schedule. `address` and
     `form` are those of the longest match, or of that evidence if it alone proves the leak.
     `copies` lists the places that prove a leak, strongest first, up to `MAX_COPIES`.
+    `too_short_for` names the forms in which even a whole copy would carry too little evidence.
     """
 
     name: str
@@ -79,6 +80,7 @@ class SecretFinding:
     leaked: bool
     chance_level: int
     copies: tuple[Match, ...] = ()
+    too_short_for: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 Item = TypeVar("Item", bound=ctypes.Structure)
 
-PADDING = 1024
+PADDING = 2048
 """CHUNK_PADDING in scanner.h."""
 
 

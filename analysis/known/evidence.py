@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 
 from coldbench.analysis.findings import Key, Match, SecretFinding
-from coldbench.analysis.known.forms import WEIGHT_UNIT
+from coldbench.analysis.known.forms import WEIGHT_UNIT, too_short_for
 from coldbench.analysis.known.index import Hit, Kind
-from coldbench.analysis.known.secret import LEAK_BITS, Secret, chance_level
+from coldbench.analysis.known.secret import LEAK_BITS, Computed, Secret, chance_level
 from coldbench.analysis.known.surprise import is_predictable
 
 MAX_COPIES = 64
@@ -35,12 +35,13 @@ class Evidence:
         return self._longest.bits if self._longest else 0
 
     def add(self, hit: Hit) -> None:
-        if hit.kind == Kind.COPY:
-            _keep(self._copies, hit, MAX_COPIES)
-        elif hit.kind == Kind.PAGE_EDGE:
+        if hit.kind == Kind.PAGE_EDGE:
             _keep(self._edges, hit, MAX_EDGES)
-        elif (not self._longest or _rank(hit) > _rank(self._longest)) and _match(hit).length:
-            self._longest = hit
+            return
+        if hit.kind != Kind.LONGEST:
+            _keep(self._copies, hit, MAX_COPIES)
+        if hit.exact and (not self._longest or _rank(hit) > _rank(self._longest)):
+            self._longest = hit if _match(hit).length else self._longest
 
     def finding(self, keys: Mapping[bytes, Sequence[Key]], image_size: int) -> SecretFinding:
         """`keys` are those found for certain, by value."""
@@ -50,7 +51,7 @@ class Evidence:
             hits.append(self._longest)
         copies = _distinct(
             [
-                *((_match(hit), hit.size) for hit in hits),
+                *((_match(hit), hit.span) for hit in hits),
                 *self._across_pages(image_size),
                 *((match, match.length) for match in self._schedules(keys)),
             ]
@@ -70,6 +71,7 @@ class Evidence:
             leaked=bool(copies),
             chance_level=chance_level(self.secret, image_size),
             copies=tuple(copies[:MAX_COPIES]),
+            too_short_for=() if isinstance(self.secret, Computed) else too_short_for(self.secret),
         )
 
     def _schedules(self, keys: Mapping[bytes, Sequence[Key]]) -> Iterator[Match]:
@@ -107,10 +109,15 @@ def _distinct(proofs: list[tuple[Match, int]]) -> list[Match]:
     """Strongest first, given the bytes that each takes up. Forms share parts, so one copy can
     match several of them: of those that overlap, the strongest stays."""
     kept: list[tuple[Match, int]] = []
-    for match, size in sorted(proofs, key=lambda proof: (-proof[0].bits, proof[0].address)):
+    for match, size in sorted(proofs, key=lambda proof: _order(proof[0])):
         if not any(-size < match.address - other.address < span for other, span in kept):
             kept.append((match, size))
     return [match for match, _ in kept]
+
+
+def _order(match: Match) -> tuple[float, int, int]:
+    """Of two equal proofs, the one with the plainer name comes first."""
+    return -match.bits, match.form.count(" "), match.address
 
 
 def _rank(hit: Hit) -> tuple[float, int]:
@@ -118,10 +125,9 @@ def _rank(hit: Hit) -> tuple[float, int]:
 
 
 def _match(hit: Hit) -> Match:
-    form = hit.pattern.form
-    length = form.secret_bytes(hit.offset, hit.size)
+    length = hit.pattern.form.secret_bytes(hit.offset, hit.size)
     # Rounded down, so that evidence short of a leak never reads as 64.
-    return Match(hit.address, length, form.name, math.floor(hit.bits * 10) / 10, hit.bit_errors)
+    return Match(hit.address, length, hit.form, math.floor(hit.bits * 10) / 10, hit.bit_errors)
 
 
 def _keep(hits: dict[tuple[bytes, int], Hit], hit: Hit, limit: int) -> None:

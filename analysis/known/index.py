@@ -1,6 +1,7 @@
 """The native index of known secrets, and the matches that it finds in a chunk."""
 
 import ctypes
+import struct
 import weakref
 from collections.abc import Sequence
 from enum import IntEnum
@@ -13,11 +14,12 @@ from coldbench.analysis.known.secret import LEAK_BITS
 
 
 class Kind(IntEnum):
-    """enum kind in matches.c."""
+    """enum kind in matches.h."""
 
     LONGEST = 0
     COPY = 1
     PAGE_EDGE = 2
+    ALTERED = 3
 
 
 class Pattern(NamedTuple):
@@ -27,7 +29,10 @@ class Pattern(NamedTuple):
 
 
 class Hit(NamedTuple):
-    """`size` bytes of a pattern, from `offset` on, lie at `address`."""
+    """`size` bytes of a pattern, from `offset` on, lie in the `span` bytes at `address`.
+
+    `form` says in words how. A hit is `exact` if nothing in it is wrong or mistyped.
+    """
 
     pattern: Pattern
     kind: int
@@ -36,35 +41,46 @@ class Hit(NamedTuple):
     size: int
     bits: float
     bit_errors: int
+    span: int
+    form: str
+    exact: bool
 
 
-class _Pattern(ctypes.Structure):
-    _fields_ = (
-        ("bytes", ctypes.c_char_p),
-        ("weights", ctypes.c_char_p),
-        ("size", ctypes.c_uint32),
-        ("wide", ctypes.c_bool),
-        ("weak", ctypes.c_bool),
-        ("floor", ctypes.c_void_p),
-    )
+_PATTERN = struct.Struct("PPPI??B???BB0P")
+"""struct pattern in index.h. Packing is several times quicker than a ctypes structure."""
+
+_NOTATIONS = ("", "hex", "list of numbers")
+_WIDTHS = {0: "", 2: "utf-16", 4: "utf-32", 8: "widened to 64 bits"}
 
 
 class _Match(ctypes.Structure):
     _fields_ = (
-        ("position", ctypes.c_uint64),
-        ("pattern", ctypes.c_uint32),
-        ("offset", ctypes.c_uint32),
-        ("size", ctypes.c_uint32),
+        *((name, ctypes.c_uint32) for name in ("position", "pattern", "offset", "size", "span")),
         ("bit_errors", ctypes.c_uint32),
-        ("kind", ctypes.c_uint32),
         ("bits", ctypes.c_float),
+        *((name, ctypes.c_uint8) for name in ("kind", "mask", "shift", "limb", "mistyped")),
+        *((name, ctypes.c_uint8) for name in ("notation", "widened")),
     )
+
+    def form(self, base: str) -> str:
+        """Its name: what was done to the secret, in order."""
+        steps = (
+            "" if base == "bytes" or self.limb or self.shift else base,
+            self.limb and f"{self.limb}-bit limbs",
+            self.shift and "bit-shifted",
+            self.mistyped and "mistyped",
+            self.mask and f"under a {self.mask}-byte XOR mask".replace("a 8", "an 8"),
+            _NOTATIONS[self.notation],
+            _WIDTHS[self.widened],
+        )
+        return " ".join(filter(None, steps)) or base
 
 
 class Index:
     """Finds every match of `seed_size + stride - 1` bytes; see index.h.
 
     `floors` has the bits of each secret's best exact match, which the caller may raise as it goes.
+    A `plain` index finds the patterns only as they are.
     """
 
     def __init__(
@@ -73,18 +89,27 @@ class Index:
         floors: "ctypes.Array[ctypes.c_float]",
         seed_size: int,
         stride: int,
+        plain: bool = False,
     ) -> None:
         self._patterns = patterns
         self._floors = floors
-        base, size = ctypes.addressof(floors), ctypes.sizeof(ctypes.c_float)
-        self._borrowed = (_Pattern * len(patterns))(
-            *[
-                _Pattern(f.data, f.weights, len(f.data), f.step > 1, weak, base + size * secret)
-                for secret, f, weak in patterns
-            ]
-        )
-        new = native.function("index_new", ctypes.c_void_p, ctypes.c_void_p, *[ctypes.c_uint32] * 3)
-        self._native = new(self._borrowed, len(patterns), seed_size, stride)
+        self._bytes = b"".join([each for _, f, _ in patterns for each in (f.data, f.weights)])
+        at = ctypes.cast(ctypes.c_char_p(self._bytes), ctypes.c_void_p).value or 0
+        packed = []
+        for secret, form, weak in patterns:
+            size = len(form.data)
+            floor = ctypes.addressof(floors) + ctypes.sizeof(ctypes.c_float) * secret
+            packed.append(
+                _PATTERN.pack(
+                    *(at, at + size, floor, size, form.step > 1, weak, form.sparse, form.masked),
+                    *(form.shifted, form.limbs, form.character, form.slip),
+                )
+            )
+            at += 2 * size
+        self._borrowed = b"".join(packed)
+        types = ctypes.c_char_p, *[ctypes.c_uint32] * 3, ctypes.c_bool
+        new = native.function("index_new", ctypes.c_void_p, *types)
+        self._native = new(self._borrowed, len(patterns), seed_size, stride, plain)
         if not self._native:
             raise MemoryError
         weakref.finalize(self, native.function("index_free", None, ctypes.c_void_p), self._native)
@@ -101,6 +126,9 @@ class Index:
                 match.size,
                 match.bits,
                 match.bit_errors,
+                match.span,
+                match.form(self._patterns[match.pattern].form.name),
+                not (match.bit_errors or match.mistyped),
             )
             for match in native.collect("find_matches", _Match, *arguments)
         ]

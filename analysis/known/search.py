@@ -81,7 +81,8 @@ class KnownSearch:
         ]
         if patterns := [p for p in self._patterns if short[p.secret] and p.form.step == 1]:
             find = partial(
-                Index(patterns, self._floors, size, stride=1).find, filters=self._filters
+                Index(patterns, self._floors, size, stride=1, plain=True).find,
+                filters=self._filters,
             )
             for hits in map_chunks(self._head, find, overlap=self.overlap, threads=1):
                 self.add(hits)

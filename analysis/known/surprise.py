@@ -11,10 +11,10 @@ from collections import Counter
 from itertools import pairwise
 
 from coldbench.analysis.keys.der import private_part
+from coldbench.analysis.known.text import as_typed, text_weights
 
-TEXT = re.compile(rb"[\t\n\r -~]{16,}|\A[\t\n\r -~]{12,}\Z")
-TEXT_BITS = 4.0
-"""For text of unknown origin. Words match 13 characters by chance; a leak then needs 16."""
+TEXT = re.compile(rb"[\t\n\r -~]{16,}")
+"""Text among other bytes."""
 
 PEM = re.compile(rb"-----BEGIN [A-Z ]+-----([A-Za-z0-9+/=\s]+)-----END [A-Z ]+-----")
 BASE64_DIGIT = re.compile(rb"[A-Za-z0-9+/]")
@@ -25,10 +25,12 @@ def surprise(value: bytes, bits_per_byte: float | None) -> tuple[float, ...]:
     """The worth of each byte of `value`: `bits_per_byte` at most, and 0 where it is predictable."""
     weights = [bits_per_byte or 8.0] * len(value)
     if bits_per_byte is None:
-        for text in TEXT.finditer(value):
-            bits = math.log2(10) if text.group().isdigit() else TEXT_BITS
-            weights[text.start() : text.end()] = [bits] * len(text.group())
-    bits = max(weights)
+        if typed := as_typed(value):
+            weights = text_weights(typed)
+        else:
+            for text in TEXT.finditer(value):
+                weights[text.start() : text.end()] = text_weights(text[0].decode())
+    bits = sum(weights) / len(weights) or 8.0
     for index in (*_public(value), *_repeated(value, bits), *_filler(value, bits)):
         weights[index] = 0.0
     return tuple(weights)

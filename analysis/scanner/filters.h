@@ -43,7 +43,7 @@ struct anchors {
     uint8_t by_nibble[4][16];
 };
 
-/* A Bloom filter over four bytes, with three bits in one word for each entry. */
+/* A Bloom filter over four bytes, with four bits in one word for each entry. */
 struct seed_filter {
     uint32_t *words;
     uint32_t shift; /* 32 - log2(the number of words) */
@@ -57,6 +57,29 @@ struct seed_filter {
 
 #define SEED_BATCH 4096
 
+/* Classes of a byte, or of each byte in a vector of that `type`. A separator is any printable
+ * character but a letter or a digit, a tab or a line's end, or the x of 0x. */
+#define IS_BETWEEN(c, low, high, type) ((type)((c) - (low)) <= (high) - (low))
+#define IS_PADDING(c)                  (((c) == 0) | ((c) == 0xff))
+#define IS_HEX_DIGIT(c, type)                                                                      \
+    (IS_BETWEEN(c, '0', '9', type) | IS_BETWEEN((c) | 0x20, 'a', 'f', type))
+#define IS_SEPARATOR(c, type)                                                                      \
+    ((IS_BETWEEN(c, ' ', '~', type) & (IS_BETWEEN((c) | 0x20, 'a', 'z', type) == 0)) |             \
+     IS_BETWEEN(c, '\t', '\r', type) | (((c) | 0x20) == 'x'))
+
+/* A bit for each byte of a line. */
+struct marks {
+    uint64_t padding;
+    uint64_t numbers; /* starts an aligned eight of separators and hex digits, with some digit */
+};
+
+/* Pass 0 takes memory as it is. Passes 1 to 8 try every fourth position, and first XOR each byte
+ * with the one a period further on. That period is the pass's number and its partner's by turns. */
+static inline size_t period_at(size_t pass, size_t position)
+{
+    return pass && position & 4 ? ((pass - 1) ^ 1) + 1 : pass;
+}
+
 struct filters {
     /* A line in [from, to) with only zeros before it, or `to` if there is nothing else. */
     size_t (*skip_zeros)(const uint8_t *data, size_t from, size_t to);
@@ -66,8 +89,11 @@ struct filters {
      * they hold all over ordinary memory. */
     uint64_t (*relations)(const uint8_t *line, int distance);
     /* Store the positions that pass the filter, and count them. `size` is SEED_BATCH at most, and
-     * is rounded up to a line. */
-    size_t (*seeds)(const struct seed_filter *, const uint8_t *data, size_t size, uint16_t *found);
+     * is rounded up to 1 KiB at most. Four zeros never pass. */
+    size_t (*seeds)(const struct seed_filter *, const uint8_t *data, size_t size, size_t pass,
+                    uint16_t *found);
+    /* Mark up to 64 lines, and one more. Returns a bit for each that is worth a closer look. */
+    uint64_t (*mark)(const uint8_t *data, size_t lines, struct marks *);
     /* The first position in [from, to) that could start one of the anchors, or `to`. */
     size_t (*next_anchor)(const uint8_t *data, size_t from, size_t to, const struct anchors *);
 };

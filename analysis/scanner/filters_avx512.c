@@ -1,11 +1,10 @@
 #pragma GCC target("avx512f,avx512bw,popcnt")
 #include <immintrin.h>
 
-#define FILTERS              filters_avx512
-#define WIDTH                64
-#define MINIMUM(a, b)        _mm512_min_epu8(a, b)
-#define ZERO_BYTES(v)        _mm512_cmpeq_epi8_mask(v, _mm512_setzero_si512())
-#define TOP_BITS(v)          _mm512_cmplt_epi32_mask(v, _mm512_setzero_si512())
-#define GATHER(table, index) _mm512_i32gather_epi32((__m512i)(index), table, 4)
+#define FILTERS       filters_avx512
+#define WIDTH         64
+#define MINIMUM(a, b) _mm512_min_epu8(a, b)
+#define ZERO_BYTES(v) _mm512_cmpeq_epi8_mask(v, _mm512_setzero_si512())
+#define TOP_BITS(v)   _mm512_cmplt_epi32_mask(v, _mm512_setzero_si512())
 
 #include "filters_body.h"

@@ -4,7 +4,6 @@
  *     MINIMUM(a, b)        of unsigned bytes
  *     ZERO_BYTES(v)        a bit for each byte that is zero
  *     TOP_BITS(v)          the top bit of each 32-bit word
- *     GATHER(table, index) of 32-bit words
  */
 #include "filters.h"
 
@@ -74,25 +73,118 @@ static uint64_t relations(const uint8_t *line, int distance)
     return holding(line, &distance, 1);
 }
 
-static size_t seeds(const struct seed_filter *shared, const uint8_t *data, size_t size,
-                    uint16_t *found)
+/* The seeds that are looked up together. */
+#define LANES        (WIDTH / 4)
+#define SEED_VECTORS (256 / LANES)
+
+typedef uint64_t pairs __attribute__((vector_size(WIDTH)));
+typedef uint64_t pair __attribute__((may_alias));
+
+/* Plain loads, in a loop of their own, are quicker than a gather instruction. */
+__attribute__((noinline, optimize("no-tree-vectorize"))) static void gather(const uint32_t *table,
+                                                                            pair *slots)
 {
-    const struct seed_filter filter = *shared;
+#pragma GCC unroll 16
+    for (int i = 0; i < SEED_VECTORS * LANES / 2; i++)
+        slots[i] = table[(uint32_t)slots[i]] | (uint64_t)table[slots[i] >> 32] << 32;
+}
+
+/* Where the seeds of vector `i` start. */
+static inline size_t start_of(size_t i, size_t stride)
+{
+    return i / (4 / stride) * WIDTH + i % (4 / stride) * stride;
+}
+
+__attribute__((always_inline)) static inline size_t seeds_at(const struct seed_filter filter,
+                                                             const uint8_t *data, size_t size,
+                                                             size_t stride, size_t pass,
+                                                             uint16_t *found)
+{
+    const size_t block_size = SEED_VECTORS * LANES * stride;
+    const size_t even = period_at(pass, 0), odd = period_at(pass, 4);
     size_t count = 0;
-    for (size_t at = 0; at < size; at += WIDTH) {
-        if (ZERO_BYTES(load(data + at) | load(data + at + 4)) == ALL_BYTES)
+    for (size_t block = 0; block < size; block += block_size) {
+        const uint8_t *from = data + block;
+        if (skip_zeros(from, 0, block_size) == block_size && !load64(from + block_size))
             continue;
-        for (size_t phase = at; phase < at + 4; phase += filter.stride) {
-            words seed = (words)load(data + phase) & filter.mask;
-            words word = (words)GATHER(filter.words, seed * SEED_WORD_HASH >> filter.shift);
-            words bits = seed * SEED_BITS_HASH;
-            words all =
-                word << (bits >> 27) & word << (bits >> 22 & 31) & word << (bits >> 17 & 31);
-            for (uint32_t passed = TOP_BITS((vector)all); passed; passed &= passed - 1)
-                found[count++] = phase + 4 * __builtin_ctz(passed);
+        words seeds[SEED_VECTORS], slots[SEED_VECTORS];
+#pragma GCC unroll 16
+        for (size_t i = 0; i < SEED_VECTORS; i++) {
+            const uint8_t *at = from + start_of(i, stride);
+            seeds[i] = (words)load(at);
+            if (stride == 4)
+                seeds[i] ^= (words)(((pairs)load(at + even) & 0xffffffff) |
+                                    ((pairs)load(at + odd) & ~0xffffffffull));
+            slots[i] = (seeds[i] & filter.mask) * SEED_WORD_HASH >> filter.shift;
+        }
+        gather(filter.words, (pair *)slots);
+        for (size_t first = 0; first < SEED_VECTORS; first += 64 / LANES) {
+            uint64_t passed = 0;
+#pragma GCC unroll 16
+            for (size_t i = 0; i < 64 / LANES; i++) {
+                words seed = seeds[first + i], word = slots[first + i];
+                words bits = (seed & filter.mask) * SEED_BITS_HASH;
+                words all = word << (bits >> 27) & word << (bits >> 22 & 31) &
+                            word << (bits >> 17 & 31) & word << (bits >> 12 & 31);
+                passed |= (uint64_t)TOP_BITS((vector)(all & (seed | -seed))) << i * LANES;
+            }
+            /* One often passes by chance, and that must not cost a branch. */
+            do {
+                size_t lane = __builtin_ctzll(passed | 1ull << 63);
+                found[count] = block + start_of(first + lane / LANES, stride) + lane % LANES * 4;
+                count += passed != 0;
+            } while (passed &= passed - 1);
         }
     }
     return count;
+}
+
+static size_t seeds(const struct seed_filter *filter, const uint8_t *data, size_t size, size_t pass,
+                    uint16_t *found)
+{
+    return pass                  ? seeds_at(*filter, data, size, 4, pass, found)
+           : filter->stride == 2 ? seeds_at(*filter, data, size, 2, 0, found)
+                                 : seeds_at(*filter, data, size, 1, 0, found);
+}
+
+/* A bit for the first of each eight bits of which any is set. */
+static inline uint64_t any_of_eight(uint64_t bits)
+{
+    const uint64_t lows = 0x0101010101010101, rest = 0x7f * lows;
+    return (((bits & rest) + rest) | bits) >> 7 & lows;
+}
+
+static uint64_t numbers_in(const uint8_t *line)
+{
+    uint64_t digits = 0, others = 0;
+#pragma GCC unroll 4
+    for (int part = 0; part < LINE; part += WIDTH) {
+        bytes c = (bytes)load(line + part);
+        digits |= (ZERO_BYTES((vector)IS_HEX_DIGIT(c, bytes)) ^ ALL_BYTES) << part;
+        others |= (uint64_t)ZERO_BYTES((vector)IS_SEPARATOR(c, bytes)) << part;
+    }
+    return any_of_eight(digits) & ~any_of_eight(others & ~digits);
+}
+
+static uint64_t mark(const uint8_t *data, size_t lines, struct marks *marks)
+{
+    uint64_t marked = 0;
+    for (size_t line = 0; line <= lines; line++, data += LINE) {
+        uint64_t padding = 0, ascii = 0;
+#pragma GCC unroll 4
+        for (int part = 0; part < LINE; part += WIDTH) {
+            bytes c = (bytes)load(data + part);
+            padding |= (uint64_t)ZERO_BYTES(MINIMUM((vector)c, (vector)~c)) << part;
+            ascii |= (uint64_t)ZERO_BYTES((vector)(c & 0x80)) << part;
+        }
+        bool has_text = any_of_eight(~ascii | padding) != any_of_eight(~0ull);
+        marks[line] = (struct marks){padding, has_text ? numbers_in(data) : 0};
+        /* Widened bytes have padding two apart, here or at the start of the next line. */
+        bool padded = (padding + 1 != 0) & ((padding & (padding >> 2 | 3ull << 62)) != 0);
+        marked |= (uint64_t)((line < lines) & (padded | has_text)) << line % 64;
+        marked |= (uint64_t)((line > 0) & ((padding & padding >> 2 & 1) != 0)) << (line - 1) % 64;
+    }
+    return marked;
 }
 
 #if WIDTH == 64
@@ -135,4 +227,5 @@ static size_t next_anchor(const uint8_t *data, size_t from, size_t to,
     return to;
 }
 
-const struct filters FILTERS = {skip_zeros, next_schedule_line, relations, seeds, next_anchor};
+const struct filters FILTERS = {skip_zeros, next_schedule_line, relations, seeds,
+                                mark,       next_anchor};

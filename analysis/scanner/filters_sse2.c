@@ -5,7 +5,5 @@
 #define MINIMUM(a, b) _mm_min_epu8(a, b)
 #define ZERO_BYTES(v) (uint32_t) _mm_movemask_epi8(_mm_cmpeq_epi8(v, _mm_setzero_si128()))
 #define TOP_BITS(v)   _mm_movemask_ps((__m128)(v))
-#define GATHER(table, index)                                                                       \
-    _mm_setr_epi32(table[(index)[0]], table[(index)[1]], table[(index)[2]], table[(index)[3]])
 
 #include "filters_body.h"

@@ -2,8 +2,8 @@
 
 #include "index.h"
 
-/* From 16 KiB, which stays in the first-level cache, to 4 MiB. */
-#define MIN_FILTER_LOG 12
+/* From 8 KiB, which stays in the first-level cache, to 4 MiB. */
+#define MIN_FILTER_LOG 11
 #define MAX_FILTER_LOG 20
 
 static int log2_above(size_t value, int least, int most)
@@ -13,31 +13,19 @@ static int log2_above(size_t value, int least, int most)
     return least;
 }
 
-static bool carries_evidence(const struct pattern *pattern, uint32_t offset, uint32_t size)
-{
-    for (uint32_t i = 0; i < size; i++)
-        if (pattern->weights[offset + i])
-            return true;
-    return pattern->weak;
-}
-
-static uint64_t seed_value(const struct pattern *pattern, uint32_t offset, uint32_t size)
-{
-    uint64_t value = 0;
-    for (uint32_t i = 0; i < size; i++)
-        value |= (uint64_t)pattern->bytes[offset + i] << 8 * i;
-    return value;
-}
-
 /* Only a seed's first place counts, or a repetitive secret would take quadratic time. A pattern's
- * seeds are at the head of their chains while it is being added. */
-static bool is_repeat(const struct index *index, const struct seed *seed)
+ * seeds are at the head of their buckets while it is being added. */
+static bool is_repeat(const struct index *index, const struct bucket *bucket, struct seed seed)
 {
-    for (uint32_t i = seed->next; i && index->seeds[i].pattern == seed->pattern;
-         i = index->seeds[i].next)
-        if (index->seeds[i].value == seed->value &&
-            (seed->offset - index->seeds[i].offset) % index->filter.stride == 0)
+    uint32_t stride = seed.kind == SEED_MASKED ? MASK_STRIDE : index->filter.stride;
+    for (uint32_t i = bucket->first; i < bucket->end; i++) {
+        const struct seed *other = &index->seeds[i];
+        if (other->pattern != seed.pattern)
+            break;
+        if (other->value == seed.value && other->kind == seed.kind &&
+            other->detail == seed.detail && other->offset % stride == seed.offset % stride)
             return true;
+    }
     return false;
 }
 
@@ -45,80 +33,135 @@ static void filter_add(struct seed_filter *filter, uint32_t value)
 {
     uint32_t bits = value * SEED_BITS_HASH, top = 1u << 31;
     filter->words[value * SEED_WORD_HASH >> filter->shift] |=
-        top >> (bits >> 27) | top >> (bits >> 22 & 31) | top >> (bits >> 17 & 31);
+        top >> (bits >> 27) | top >> (bits >> 22 & 31) | top >> (bits >> 17 & 31) |
+        top >> (bits >> 12 & 31);
 }
 
-/* Where each bucket's seeds end, so that a chain lies together in memory. The caller frees it. */
-static uint32_t *bucket_ends(const struct index *index)
+static struct seed_filter *filter_of(struct index *index, struct seed seed)
 {
-    size_t count = (size_t)1 << (64 - index->bucket_shift);
-    uint32_t *ends = calloc(count, sizeof *ends);
-    if (!ends)
-        return NULL;
-    for (uint32_t number = 0; number < index->pattern_count; number++) {
-        const struct pattern *pattern = &index->patterns[number];
-        uint32_t size = index_seed_size(index, pattern);
-        for (uint32_t offset = 0; offset + size <= pattern->size; offset++)
-            ends[index_bucket(index, seed_value(pattern, offset, size)) - index->buckets]++;
+    return seed.kind == SEED_MASKED ? &index->mask_filter : &index->filter;
+}
+
+static void count_offers(struct index *index)
+{
+    for (size_t i = 0; i < index->offered_count; i++) {
+        index_bucket(index, index->offered[i].value)->end++;
+        index->masked_count += index->offered[i].kind == SEED_MASKED;
     }
-    for (size_t i = 0, end = 1; i < count; i++)
-        ends[i] = end += ends[i];
-    return ends;
+    index->seed_count += index->offered_count;
+}
+
+static void store_offers(struct index *index)
+{
+    for (size_t i = 0; i < index->offered_count; i++) {
+        struct seed seed = index->offered[i];
+        uint64_t bit = index_hash(seed.value) >> index->present_shift;
+        index->present[bit / 64] |= 1ull << bit % 64;
+        filter_add(filter_of(index, seed), seed.value);
+        __builtin_prefetch(&index->seeds[index_bucket(index, seed.value)->first - 1], 1);
+    }
+    for (size_t i = 0; i < index->offered_count; i++) {
+        struct bucket *bucket = index_bucket(index, index->offered[i].value);
+        if (!is_repeat(index, bucket, index->offered[i]))
+            index->seeds[--bucket->first] = index->offered[i];
+    }
+}
+
+static void take_offers(struct index *index)
+{
+    (index->seeds ? store_offers : count_offers)(index);
+    index->offered_count = 0;
+}
+
+void index_offer(struct index *index, struct seed seed)
+{
+    __builtin_prefetch(index_bucket(index, seed.value), 1);
+    index->offered[index->offered_count++] = seed;
+    if (index->offered_count == COUNT(index->offered))
+        take_offers(index);
+}
+
+static void offer_plain_seeds(struct index *index, uint32_t number)
+{
+    const struct pattern *pattern = &index->patterns[number];
+    const struct outline *outline = &index->outlines[number];
+    uint32_t size = index_seed_size(index, pattern);
+    for (uint32_t offset = 0; offset + size <= pattern->size; offset++) {
+        if (pattern->sparse && offset % pattern->sparse >= 2)
+            continue;
+        if (pattern->weak || weight_of(outline, offset, size))
+            index_offer(index, (struct seed){seed_at(outline->bytes + offset, size), number,
+                                             .offset = offset, .wide = pattern->wide});
+    }
+}
+
+static void offer_seeds(struct index *index)
+{
+    for (uint32_t number = 0; number < index->pattern_count; number++) {
+        offer_plain_seeds(index, number);
+        if (!index->plain) {
+            offer_masked_seeds(index, number);
+            offer_limb_seeds(index, number);
+        }
+    }
+    take_offers(index);
+}
+
+static bool make_filter(struct seed_filter *filter, size_t seeds)
+{
+    int log = log2_above(seeds * 2 / 3, MIN_FILTER_LOG, MAX_FILTER_LOG);
+    filter->shift = 32 - log;
+    return (filter->words = calloc(1u << log, sizeof *filter->words));
 }
 
 static bool add_seeds(struct index *index)
 {
-    uint32_t *ends = bucket_ends(index);
-    if (!ends)
+    offer_seeds(index);
+    for (size_t i = 0, end = 0; i < (size_t)1 << (64 - index->bucket_shift); i++)
+        index->buckets[i].first = index->buckets[i].end = end += index->buckets[i].end;
+    int present_log = log2_above(16 * index->seed_count, 16, 30);
+    index->present_shift = 64 - present_log;
+    index->present = calloc(1u << present_log >> 6, sizeof *index->present);
+    index->seeds = malloc((index->seed_count + 1) * sizeof *index->seeds);
+    if (!index->present || !index->seeds ||
+        !make_filter(&index->filter, index->seed_count - index->masked_count) ||
+        !make_filter(&index->mask_filter, index->masked_count))
         return false;
-    for (uint32_t number = 0; number < index->pattern_count; number++) {
-        const struct pattern *pattern = &index->patterns[number];
-        uint32_t size = index_seed_size(index, pattern);
-        for (uint32_t offset = 0; offset + size <= pattern->size; offset++) {
-            struct seed seed = {seed_value(pattern, offset, size), .pattern = number,
-                                .offset = offset, .wide = pattern->wide};
-            uint32_t *bucket = index_bucket(index, seed.value);
-            seed.next = *bucket;
-            if (!carries_evidence(pattern, offset, size) || is_repeat(index, &seed))
-                continue;
-            *bucket = --ends[bucket - index->buckets];
-            index->seeds[*bucket] = seed;
-            filter_add(&index->filter, seed.value);
-            uint64_t bit = index_hash(seed.value) >> index->present_shift;
-            index->present[bit / 64] |= 1ull << bit % 64;
-        }
-    }
-    free(ends);
+    offer_seeds(index);
     return true;
 }
 
 static void add_outlines(struct index *index)
 {
     uint8_t *copy = index->copies + GLANCE;
+    uint32_t *sums = index->sums;
     for (uint32_t number = 0; number < index->pattern_count; number++) {
         const struct pattern *pattern = &index->patterns[number];
         uint32_t top = 0;
-        for (uint32_t i = 0; i < pattern->size; i++)
+        for (uint32_t i = 0; i < pattern->size; i++) {
             top = pattern->weights[i] > top ? pattern->weights[i] : top;
+            sums[i + 1] = sums[i] + pattern->weights[i];
+        }
         uint64_t hopeless = (uint64_t)((8 * top + GIVE_UP - 1) / ERROR_COST + 1) << 56;
         for (int k = 0; k < 7; k++)
             hopeless |= (uint64_t)((k + 1) * top / ERROR_COST + 1) << 8 * k;
-        index->outlines[number] =
-            (struct outline){copy, hopeless, pattern->floor, pattern->size, top};
+        index->outlines[number] = (struct outline){
+            copy,           sums,          hopeless,
+            pattern->floor, pattern->size, pattern->character && !index->plain,
+        };
         memcpy(copy, pattern->bytes, pattern->size);
         copy += pattern->size;
+        sums += pattern->size;
     }
 }
 
 struct index *index_new(const struct pattern *patterns, uint32_t count, uint32_t seed_size,
-                        uint32_t stride)
+                        uint32_t stride, bool plain)
 {
-    size_t seeds = 1;
+    size_t bytes = 1;
     for (uint32_t i = 0; i < count; i++)
-        seeds += patterns[i].size;
-    int filter_log = log2_above(seeds / 2, MIN_FILTER_LOG, MAX_FILTER_LOG);
-    int bucket_log = log2_above(seeds / 2, 8, 30);
-    int present_log = log2_above(16 * seeds, 16, 30);
+        bytes += patterns[i].size;
+    int bucket_log = log2_above(bytes / 4, 8, 30);
 
     struct index *index = malloc(sizeof *index);
     if (!index)
@@ -126,33 +169,32 @@ struct index *index_new(const struct pattern *patterns, uint32_t count, uint32_t
     *index = (struct index){
         .patterns = patterns,
         .outlines = calloc(count, sizeof(struct outline)),
-        .copies = calloc(seeds + 2 * GLANCE, 1),
+        .copies = calloc(bytes + 2 * GLANCE, 1),
+        .sums = calloc(bytes, sizeof(uint32_t)),
         .pattern_count = count,
         .seed_size = seed_size,
-        .filter = {.words = calloc(1u << filter_log, sizeof(uint32_t)),
-                   .shift = 32 - filter_log,
-                   .mask = ~0u >> 8 * (4 - seed_size),
-                   .stride = stride},
-        .present = calloc(1u << present_log >> 6, sizeof(uint64_t)),
-        .present_shift = 64 - present_log,
+        .plain = plain,
+        .filter = {.mask = ~0u >> 8 * (4 - seed_size), .stride = stride},
+        .mask_filter = {.mask = ~0u},
         .bucket_shift = 64 - bucket_log,
-        .buckets = calloc(1u << bucket_log, sizeof(uint32_t)),
-        .seeds = calloc(seeds, sizeof(struct seed)),
+        .buckets = calloc(1u << bucket_log, sizeof(struct bucket)),
     };
-    if (!index->outlines || !index->copies || !index->filter.words || !index->present ||
-        !index->buckets || !index->seeds || !add_seeds(index)) {
-        index_free(index);
-        return NULL;
+    if (index->outlines && index->copies && index->sums && index->buckets) {
+        add_outlines(index);
+        if (add_seeds(index))
+            return index;
     }
-    add_outlines(index);
-    return index;
+    index_free(index);
+    return NULL;
 }
 
 void index_free(struct index *index)
 {
     free(index->outlines);
     free(index->copies);
+    free(index->sums);
     free(index->filter.words);
+    free(index->mask_filter.words);
     free(index->present);
     free(index->buckets);
     free(index->seeds);

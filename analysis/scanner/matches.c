@@ -2,55 +2,15 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "index.h"
+#include "matches.h"
 
 #define PAGE 4096
 
 #define EACH_BYTE 0x0101010101010101ull
 
-/* Of each kind, for one pattern in one chunk. */
-#define MAX_REPORTS 32
-
-enum kind {
-    LONGEST,   /* the best exact match in the chunk, unless it is below the floor */
-    COPY,      /* proves a leak */
-    PAGE_EDGE, /* exact, and cut short by the edge of a page */
-    KINDS
-};
-
-struct match {
-    uint64_t position;
-    uint32_t pattern;
-    uint32_t offset; /* in the pattern */
-    uint32_t size;
-    uint32_t bit_errors;
-    uint32_t kind;
-    float bits;
-};
-
-struct progress {
-    struct match longest;
-    int64_t diagonal; /* position - offset of the last match */
-    size_t exact_end; /* seeds on that diagonal before here were part of it */
-    size_t loose_end; /* the same, through its errors */
-    uint8_t reports[KINDS];
-};
-
-struct search {
-    const struct index *index;
-    const uint8_t *data;
-    size_t size;
-    uint64_t address;
-    double leak_bits;
-    struct progress *progress; /* for each pattern */
-    struct list *found;
-};
-
-static double weigh(const struct pattern *pattern, const struct match *match)
+static double weigh(const struct outline *outline, const struct match *match)
 {
-    uint32_t weight = 0;
-    for (uint32_t i = 0; i < match->size; i++)
-        weight += pattern->weights[match->offset + i];
+    uint32_t weight = weight_of(outline, match->offset, match->size);
     /* Allowing e errors in n bits lets in the sum of C(n, 0) to C(n, e) strings: with e well
      * below n / 2, under twice the last term. */
     double allowed = match->bit_errors ? 1 : 0;
@@ -95,18 +55,31 @@ static struct match grow(const struct search *search, struct match match, bool e
 {
     widen(search, &match, true, exact);
     widen(search, &match, false, exact);
-    match.bits = weigh(&search->index->patterns[match.pattern], &match);
+    match.span = match.size;
+    match.bits = weigh(&search->index->outlines[match.pattern], &match);
     return match;
 }
 
-static void report(const struct search *search, struct match match, enum kind kind)
+void report(const struct search *search, struct match match, enum kind kind)
 {
-    uint8_t *reports = &search->progress[match.pattern].reports[kind];
-    if (*reports < MAX_REPORTS) {
-        ++*reports;
-        match.kind = kind;
-        list_add(search->found, &match, sizeof match);
+    struct progress *progress = &search->progress[match.pattern];
+    if (kind == ALTERED) {
+        progress->altered_start = match.position;
+        progress->altered_end = match.position + match.span;
     }
+    if (progress->reports[kind] == MAX_REPORTS)
+        return;
+    progress->reports[kind]++;
+    match.kind = kind;
+    if (search->origins) {
+        struct origin first = search->origins[match.position];
+        struct origin last = search->origins[match.position + match.span - 1];
+        match.position = first.position;
+        match.span = last.position > first.position ? last.position - first.position + 1 : 1;
+        match.notation = first.notation;
+        match.widened = first.unit > 1 ? first.unit : 0;
+    }
+    list_add(search->found, &match, sizeof match);
 }
 
 /* The match may have run a few bytes over the edge by chance. */
@@ -117,27 +90,42 @@ static bool is_cut_by_page(const struct search *search, const struct match *matc
            (match->offset + match->size < whole && (start + match->size) % PAGE <= slack);
 }
 
+/* Of the two sides of a slip, one has half of the evidence. */
+static inline bool may_have_slip(const struct search *search, const struct outline *outline,
+                                 double bits)
+{
+    return outline->typed & (2 * bits >= search->leak_bits);
+}
+
 static void follow_seed(const struct search *search, const struct seed *seed, size_t position)
 {
     const struct pattern *pattern = &search->index->patterns[seed->pattern];
     struct progress *progress = &search->progress[seed->pattern];
-    if (progress->longest.size == pattern->size && progress->reports[COPY] == MAX_REPORTS)
+    if (progress->longest_size == pattern->size && progress->reports[COPY] == MAX_REPORTS)
         return;
+    const struct outline *outline = &search->index->outlines[seed->pattern];
     uint32_t size = index_seed_size(search->index, pattern);
     int64_t diagonal = (int64_t)position - seed->offset;
     bool same = diagonal == progress->diagonal;
-    if (position + size > search->size || (same && position < progress->exact_end))
+    if (position + size > search->size || (same && position + size <= progress->exact_end))
         return;
 
     struct match exact = {position, seed->pattern, seed->offset, .size = size};
     exact = grow(search, exact, true);
     progress->diagonal = diagonal;
     progress->exact_end = exact.position + exact.size;
-    if (exact.bits > progress->longest.bits ||
-        (exact.bits == progress->longest.bits && exact.size > progress->longest.size))
-        progress->longest = exact;
-    if (is_cut_by_page(search, &exact, pattern->size))
+    uint32_t weight = weight_of(outline, exact.offset, exact.size);
+    if (weight > progress->longest_weight ||
+        (weight == progress->longest_weight && exact.size > progress->longest_size)) {
+        progress->longest_position = exact.position;
+        progress->longest_offset = exact.offset;
+        progress->longest_size = exact.size;
+        progress->longest_weight = weight;
+    }
+    if (!search->origins && is_cut_by_page(search, &exact, pattern->size))
         report(search, exact, PAGE_EDGE);
+    if (may_have_slip(search, outline, exact.bits))
+        follow_slip(search, &exact);
     if (same && position < progress->loose_end)
         return;
 
@@ -187,23 +175,43 @@ static inline bool is_chance(const struct search *search, const struct seed *see
     before = differences(data, bytes, -back, room_before - back, false);
     after = differences(data, bytes, size + on, room_after - on, true);
 
-    const struct match *longest = &search->progress[seed->pattern].longest;
+    const struct progress *progress = &search->progress[seed->pattern];
     uint32_t exact = back + size + on;
-    double most_bits = exact * outline->top_weight / WEIGHT_UNIT;
-    bool outdone =
-        (most_bits < *outline->floor) | ((most_bits <= longest->bits) & (exact <= longest->size));
-    return is_hopeless(before, outline) & is_hopeless(after, outline) & (exact < outline->size) &
-           (most_bits < search->leak_bits) & outdone;
+    if (!is_hopeless(before, outline) | !is_hopeless(after, outline) | (exact >= outline->size))
+        return false;
+    uint32_t weight = weight_of(outline, seed->offset - back, exact);
+    double bits = weight / WEIGHT_UNIT;
+    bool outdone = search->origins || bits < *outline->floor ||
+                   (weight <= progress->longest_weight && exact <= progress->longest_size);
+    return outdone & (bits < search->leak_bits) & !may_have_slip(search, outline, bits);
 }
 
-static void look_up(const struct search *search, uint64_t value, bool wide, size_t position)
+/* Whether an altered match at this place would be news. */
+static bool is_wanted(const struct search *search, const struct seed *seed, size_t position)
+{
+    const struct progress *progress = &search->progress[seed->pattern];
+    return progress->reports[ALTERED] < MAX_REPORTS &&
+           (position < progress->altered_start || position >= progress->altered_end);
+}
+
+static void look_up(const struct search *search, uint64_t value, bool wide, size_t period,
+                    size_t position)
 {
     const struct index *index = search->index;
-    for (uint32_t i = *index_bucket(index, value); i; i = index->seeds[i].next) {
-        const struct seed *seed = &index->seeds[i];
-        if (seed->value == value && seed->wide == wide &&
-            !is_chance(search, seed, position, wide ? 8 : index->seed_size))
-            follow_seed(search, seed, position);
+    if (!index_may_have(index, value))
+        return;
+    const struct bucket bucket = *index_bucket(index, value);
+    for (const struct seed *seed = index->seeds + bucket.first; seed < index->seeds + bucket.end;
+         seed++) {
+        if (seed->value != value || seed->wide != wide ||
+            period != (seed->kind == SEED_MASKED ? seed->detail : 0))
+            continue;
+        if (seed->kind == SEED_PLAIN) {
+            if (!is_chance(search, seed, position, wide ? 8 : index->seed_size))
+                follow_seed(search, seed, position);
+        } else if (is_wanted(search, seed, position)) {
+            (period ? follow_mask : follow_limbs)(search, seed, position);
+        }
     }
 }
 
@@ -215,44 +223,92 @@ static bool is_first_sighting(uint64_t *seen, uint32_t value)
     return first;
 }
 
+static inline uint64_t difference(const uint8_t *at, size_t period)
+{
+    return load64(at) ^ (period ? load64(at + period) : 0);
+}
+
+/* Follow the seeds that one pass finds in one batch. */
+static void search_batch(const struct search *search, const struct filters *filters, size_t batch,
+                         size_t pass, uint64_t *seen)
+{
+    const struct index *index = search->index;
+    const struct seed_filter *filter = pass ? &index->mask_filter : &index->filter;
+    const uint8_t *data = search->data + batch;
+    uint16_t passed[SEED_BATCH + 1];
+    size_t count =
+        filters->seeds(filter, data, smaller(SEED_BATCH, search->size - batch), pass, passed);
+    /* With no branch in this loop, its cache misses overlap. */
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        size_t at = passed[kept] = passed[i];
+        uint64_t value = difference(data + at, period_at(pass, at));
+        kept += (index_may_have(index, value & filter->mask) | index_may_have(index, value)) &
+                (batch + at + index->seed_size <= search->size);
+    }
+    for (size_t i = 0; i < kept; i++) {
+        size_t at = passed[i], period = period_at(pass, at);
+        uint64_t value = difference(data + at, period);
+        if (!seen)
+            look_up(search, value, true, period, batch + at);
+        if (!seen || is_first_sighting(seen, value & filter->mask))
+            look_up(search, value & filter->mask, false, period, batch + at);
+    }
+}
+
+static void report_longest(const struct search *search)
+{
+    for (uint32_t i = 0; i < search->index->pattern_count; i++) {
+        const struct progress *best = &search->progress[i];
+        float bits = best->longest_weight / WEIGHT_UNIT;
+        if (best->longest_size && bits >= *search->index->outlines[i].floor)
+            report(search,
+                   (struct match){best->longest_position, i, best->longest_offset,
+                                  best->longest_size, .span = best->longest_size, .bits = bits},
+                   LONGEST);
+    }
+}
+
+static void search_all(struct search search, const struct filters *filters)
+{
+    const struct index *index = search.index;
+    bool short_seeds = index->seed_size < 4;
+    uint64_t *seen = short_seeds ? calloc(index->filter.mask / 64 + 1, sizeof *seen) : NULL;
+    search.progress = calloc(index->pattern_count, sizeof *search.progress);
+    if (!search.progress || (short_seeds && !seen)) {
+        search.found->failed = true;
+    } else {
+        for (size_t batch = 0; batch < search.size; batch += SEED_BATCH) {
+            size_t reach = smaller(batch + SEED_BATCH + GLANCE, search.size);
+            if (filters->skip_zeros(search.data, batch, reach) == reach)
+                continue;
+            for (uint32_t passes = index->passes | 1; passes; passes &= passes - 1)
+                search_batch(&search, filters, batch, __builtin_ctz(passes), seen);
+        }
+        if (!search.origins)
+            report_longest(&search);
+    }
+    free(search.progress);
+    free(seen);
+}
+
 /* Add each `struct match` in a chunk, which lies at `address`, to `found`. */
 void find_matches(const struct filters *filters, const uint8_t *data, size_t size,
                   const struct index *index, uint64_t address, size_t leak_bits, struct list *found)
 {
-    struct progress *progress = calloc(index->pattern_count, sizeof *progress);
-    bool short_seeds = index->seed_size < 4;
-    uint64_t *seen = calloc(short_seeds ? index->filter.mask / 64 + 1 : 1, sizeof *seen);
-    if (!progress || !seen) {
-        free(progress);
-        free(seen);
-        found->failed = true;
+    struct search search = {index, data, size, NULL, address, leak_bits, NULL, found};
+    search_all(search, filters);
+    if (index->plain)
         return;
+    struct view view = {0};
+    decode_view(filters, data, size, &view);
+    found->failed |= view.failed;
+    if (view.size && !view.failed) {
+        search.data = view.bytes + CHUNK_PADDING;
+        search.size = view.size;
+        search.origins = view.origins;
+        search_all(search, filters);
     }
-    const struct search search = {index, data, size, address, leak_bits, progress, found};
-    for (size_t batch = 0; batch < size; batch += SEED_BATCH) {
-        uint16_t passed[SEED_BATCH];
-        size_t count =
-            filters->seeds(&index->filter, data + batch, smaller(SEED_BATCH, size - batch), passed);
-        /* With no branch in this loop, its cache misses overlap. */
-        size_t kept = 0;
-        for (size_t i = 0; i < count; i++) {
-            uint64_t value = load64(data + batch + passed[i]);
-            passed[kept] = passed[i];
-            kept +=
-                index_may_have(index, value & index->filter.mask) | index_may_have(index, value);
-        }
-        for (size_t i = 0; i < kept; i++) {
-            size_t position = batch + passed[i];
-            uint32_t value = load32(data + position) & index->filter.mask;
-            if (!short_seeds)
-                look_up(&search, load64(data + position), true, position);
-            if (!short_seeds || is_first_sighting(seen, value))
-                look_up(&search, value, false, position);
-        }
-    }
-    for (uint32_t i = 0; i < index->pattern_count; i++)
-        if (progress[i].longest.size && progress[i].longest.bits >= *index->outlines[i].floor)
-            report(&search, progress[i].longest, LONGEST);
-    free(progress);
-    free(seen);
+    free(view.bytes);
+    free(view.origins);
 }

@@ -8,7 +8,7 @@
 #include <string.h>
 
 /* A chunk has this many readable bytes on each side. What they hold changes no result. */
-#define CHUNK_PADDING 1024
+#define CHUNK_PADDING 2048
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 

@@ -47,9 +47,13 @@ def _key_row(key: Key) -> Sequence[object]:
     return f"{key.address:#x}", key.kind, key.layout, key.bit_errors, status, digits
 
 
+def _printable(name: str) -> str:
+    return name if name.isprintable() else ascii(name)
+
+
 def _secret_row(secret: Secret, found: SecretFinding) -> Sequence[object]:
     return (
-        secret.name if secret.name.isprintable() else ascii(secret.name),
+        _printable(secret.name),
         f"{found.longest_match} of {len(secret.value)}",
         found.chance_level,
         found.bits,
@@ -85,6 +89,10 @@ def _show(result: ScanResult, secrets: Sequence[Secret]) -> None:
         print(*(f"  {key.hex()}" for key in pair.candidates), sep="\n")
     if result.secrets:
         print(f"\n{table(_SECRET_HEADS, map(_secret_row, secrets, result.secrets), rule=False)}")
+    for found in result.secrets:
+        if found.too_short_for and not found.leaked:
+            forms = ", ".join(found.too_short_for)
+            print(f"{_printable(found.name)} is too short to be recognised through: {forms}.")
 
 
 def command(

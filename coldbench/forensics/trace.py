@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from coldbench import progress
 from coldbench.analysis.findings import Match
 from coldbench.analysis.known.evidence import MAX_COPIES
-from coldbench.analysis.known.forms import Form, forms_of
+from coldbench.analysis.known.forms import Form, usual_forms
 from coldbench.analysis.known.parts import further_parts, own_parts
 from coldbench.analysis.known.secret import LEAK_BITS, MIN_SECRET_SIZE
 from coldbench.analysis.scan import scan
@@ -116,7 +116,7 @@ def _trace(plan: Plan, secret: str, look: str, directory: Path) -> Trace:
         victim.finish(look)
         expected = [each for each in victim.secrets() if each.name == secret]
     parts = [part for each in expected for part in (*own_parts(each), *further_parts(each))]
-    forms = [(form, _shortest(part, form)) for part in parts for form in forms_of(part)]
+    forms = [(form, _shortest(part, form)) for part in parts for form in usual_forms(part)]
     patterns = [Pattern(form.data, shortest) for form, shortest in forms]
     with Tracer(patterns) as tracer, TemporaryDirectory(dir=directory) as scratch:
         progress.stage("booting under the tracer")

@@ -132,7 +132,7 @@ def test_the_longest_secret_is_found_whole(make_image, rng):
 
 def test_a_secret_is_found_through_bit_errors_at_their_cost(make_image, rng, flip):
     value = rng.randbytes(32)
-    damaged = flip(value, [8 * byte + 3 for byte in (6, 12, 19, 25)])
+    damaged = flip(value, [8 * byte + n for n, byte in enumerate((6, 12, 19, 25))])
     found = find(make_image(rng.randbytes(9000), {777: damaged}), value)
     (copy,) = found.copies
     assert (found.longest_match, found.address, copy.length, copy.bit_errors) == (6, 777, 32, 4)
@@ -164,7 +164,7 @@ def test_either_half_of_an_xts_key_is_a_leak(make_image, rng, size, half):
 
 def test_a_key_that_is_rebuilt_from_its_schedule_has_leaked(make_image, rng, flip):
     value = rng.randbytes(32)
-    damaged = flip(schedule(value[16:]), range(5, 128, 16))
+    damaged = flip(schedule(value[16:]), [5, 22, 39, 48, 65, 82, 99, 116])
     found = find(make_image(parts={64: damaged}), value)
     assert (found.leaked, found.form, found.address) == (True, "aes-128 schedule", 64)
     assert found.longest_match < 4
@@ -222,7 +222,7 @@ def test_a_weak_secret_counts_only_when_whole(make_image):
 
 def test_random_secrets_keep_all_their_bits():
     rng = random.Random(1)
-    sizes = [8, 16, 32, 64, 256] * 400
+    sizes = [12, 16, 32, 64, 256] * 400
     assert all(Secret(rng.randbytes(size)).bits == 8 * size for size in sizes)
 
 
@@ -281,7 +281,8 @@ def test_among_its_own_words_a_passphrases_longest_match_is_exact(make_image, rn
         for n in range(30)
     }
     text = b"\0".join(parts.values())
-    found = scan(make_image(parts=parts), [Secret(phrase) for phrase in phrases], threads=1).secrets
+    secrets = [Secret(phrase, bits_per_byte=4) for phrase in phrases]
+    found = scan(make_image(parts=parts), secrets, threads=1).secrets
     for phrase, finding in zip(phrases, found, strict=True):
         spans = itertools.combinations(range(len(phrase) + 1), 2)
         assert finding.longest_match == max(b - a for a, b in spans if phrase[a:b] in text)
@@ -290,7 +291,7 @@ def test_among_its_own_words_a_passphrases_longest_match_is_exact(make_image, rn
 @pytest.mark.parametrize("mask", [0x01, 0x07])
 def test_a_copy_with_errors_is_found_though_a_chance_match_is_longer(make_image, rng, mask):
     value = rng.randbytes(64)
-    damaged = bytes(byte ^ mask * (at % 7 == 0) for at, byte in enumerate(value))
+    damaged = bytes(byte ^ (mask << at % 5) * (at % 7 == 0) for at, byte in enumerate(value))
     finding = find(make_image(rng.randbytes(4096), {100: value[3:10], 1000: damaged}), value)
     assert (finding.longest_match, finding.leaked) == (7, True)
 
