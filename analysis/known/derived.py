@@ -35,8 +35,10 @@ def round_keys(secret: Secret) -> Iterator[Computed]:
     """All round keys, to encrypt and to decrypt, in each way that they are stored."""
     if not (keys := aes_keys(secret.value)):
         return
+    # Reordered or sliced, the first round keys of a text are still words, or planes of equal bits.
+    skipped = len(keys[0]) // 8 + 2 if min(secret.weights) < 8 else 0
     plain, permuted, sliced = (
-        b"".join(_output("round_keys", key, len(key), storage) for key in keys)
+        b"".join(_output("round_keys", key, len(key), storage, skipped) for key in keys)
         for storage in (_PLAIN, _VECTOR_PERMUTE, _BIT_SLICED)
     )
     # The first round keys of a key with a pattern have one too, so those must be weighed.

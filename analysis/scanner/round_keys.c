@@ -62,8 +62,10 @@ static uint8_t *put_bit_sliced(uint8_t *out, const uint8_t *key, int planes)
     return out;
 }
 
-/* Writes two blocks a round at most, and returns the size. PLAIN leaves out the key itself. */
-size_t round_keys(const uint8_t *key, size_t key_size, enum storage storage, uint8_t *out)
+/* Writes two blocks a round at most, and returns the size. PLAIN leaves out the key itself, and
+ * the others leave out `skipped` rounds. */
+size_t round_keys(const uint8_t *key, size_t key_size, enum storage storage, size_t skipped,
+                  uint8_t *out)
 {
     uint32_t words[AES_MAX_WORDS];
     int key_words = key_size / 4, count = aes_schedule_words(key_words);
@@ -76,11 +78,11 @@ size_t round_keys(const uint8_t *key, size_t key_size, enum storage storage, uin
         for (int i = 4; i < count - 4; i++, end += 4)
             memcpy(end, &(uint32_t){aes_unmix_column(words[i])}, 4);
     } else if (storage == VECTOR_PERMUTE) {
-        for (int i = 0; i < count; i += 4)
+        for (int i = 4 * skipped; i < count; i += 4)
             end = put_vector_permute(end, words + i, i / 4, count / 4 - 1);
     } else {
         for (int planes = 2; planes <= 4; planes += 2)
-            for (int i = 0; i < count; i += 4)
+            for (int i = 4 * skipped; i < count; i += 4)
                 end = put_bit_sliced(end, (const uint8_t *)(words + i), planes);
     }
     return end - out;
