@@ -55,8 +55,8 @@ static void store_offers(struct index *index)
 {
     for (size_t i = 0; i < index->offered_count; i++) {
         struct seed seed = index->offered[i];
-        uint64_t bit = index_hash(seed.value) >> index->present_shift;
-        index->present[bit / 64] |= 1ull << bit % 64;
+        uint64_t hash = index_hash(seed.value);
+        index->present[hash >> index->present_shift] |= present_bits(hash);
         filter_add(filter_of(index, seed), seed.value);
         __builtin_prefetch(&index->seeds[index_bucket(index, seed.value)->first - 1], 1);
     }
@@ -119,9 +119,9 @@ static bool add_seeds(struct index *index)
     offer_seeds(index);
     for (size_t i = 0, end = 0; i < (size_t)1 << (64 - index->bucket_shift); i++)
         index->buckets[i].first = index->buckets[i].end = end += index->buckets[i].end;
-    int present_log = log2_above(16 * index->seed_count, 16, 30);
+    int present_log = log2_above(index->seed_count / 4, 10, 24);
     index->present_shift = 64 - present_log;
-    index->present = calloc(1u << present_log >> 6, sizeof *index->present);
+    index->present = calloc(1u << present_log, sizeof *index->present);
     index->seeds = malloc((index->seed_count + 1) * sizeof *index->seeds);
     if (!index->present || !index->seeds ||
         !make_filter(&index->filter, index->seed_count - index->masked_count) ||

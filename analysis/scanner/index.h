@@ -76,7 +76,7 @@ struct index {
     bool plain;         /* only the patterns as they are: no masks, limbs, slips or views */
     struct seed_filter filter, mask_filter;
     uint32_t passes; /* a bit for each that masks need; see period_at */
-    /* A bit for each hash of a whole seed. The filter sees four bytes, which for UTF-16 are common
+    /* A second Bloom filter, of whole seeds. The first sees four bytes, which for UTF-16 are common
      * in memory; this keeps those from the buckets, which may be too large for the cache. */
     uint64_t *present;
     uint32_t present_shift;
@@ -105,10 +105,16 @@ static inline uint64_t index_hash(uint64_t value)
     return value * 0x9e3779b97f4a7c15ull;
 }
 
+/* Which bits of its word in `present` a hash has. */
+static inline uint64_t present_bits(uint64_t hash)
+{
+    return 1ull << (hash >> 22 & 63) | 1ull << (hash >> 28 & 63) | 1ull << (hash >> 34 & 63);
+}
+
 static inline bool index_may_have(const struct index *index, uint64_t value)
 {
-    uint64_t bit = index_hash(value) >> index->present_shift;
-    return index->present[bit / 64] >> bit % 64 & 1;
+    uint64_t hash = index_hash(value);
+    return !(present_bits(hash) & ~index->present[hash >> index->present_shift]);
 }
 
 static inline struct bucket *index_bucket(const struct index *index, uint64_t value)
