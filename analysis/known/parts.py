@@ -76,20 +76,18 @@ def _merged(
     if not any(each.leaked for each in own):
         own = counted
     best = max(own, key=lambda each: (each.leaked, each.bits))
-    copies: list[Match] = []
+    # One copy can match several parts: an HMAC pad is also the key under a mask.
+    copies: dict[int, Match] = {}
     for each in sorted(counted, key=lambda each: each is not best):
-        places = {copy.address for copy in copies}
-        copies += [
-            replace(copy, form=_form(each.name, copy.form))
-            for copy in each.copies
-            if copy.address not in places
-        ]
+        for copy in each.copies:
+            if copy.address not in copies or copy.bits > copies[copy.address].bits:
+                copies[copy.address] = replace(copy, form=_form(each.name, copy.form))
     return replace(
         best,
         name=secret.name,
         hex=secret.value.hex(),
         form=best.form and _form(best.name, best.form),
-        copies=tuple(copies[:MAX_COPIES]),
+        copies=tuple(copies.values())[:MAX_COPIES],
     )
 
 
