@@ -2,13 +2,15 @@
 
 import os
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 
 from coldbench import progress
+from coldbench.analysis.findings import SecretFinding
 from coldbench.analysis.images.stream import Piece
+from coldbench.analysis.known.secret import Secret
 from coldbench.analysis.scan import Searcher
 from coldbench.errors import InputError
 from coldbench.forensics.watch import moments
@@ -78,7 +80,8 @@ def watch(
     sought = [secret for each in handed for secret in each.secrets]
     searcher = Searcher(sought)
     texts = os.fsencode("\n".join(map(str, (*looks, *controls))))
-    if any(finding.leaked for finding in searcher.search([Piece.of(0, texts)])):
+    findings = searcher.search([Piece.of(0, texts)])
+    if any(finding.leaked for finding in findings):
         raise InputError("a moment spells out a secret, and the report would repeat it")
     with ExitStack() as files:
         if by_file:
@@ -94,7 +97,19 @@ def watch(
         )
         plan = Plan(launch, sought, searcher, looks, controls, once, timeout)
         result = _judge(plan, repeat, writers)
-    return replace(result, output=None) if secrets or show_output else result
+    return replace(
+        result,
+        notes=(*result.notes, *_blind_spots(sought, findings)),
+        output=None if secrets or show_output else result.output,
+    )
+
+
+def _blind_spots(secrets: Sequence[Secret], findings: Sequence[SecretFinding]) -> Iterator[str]:
+    for secret, finding in zip(secrets, findings, strict=True):
+        if secret.weak:
+            yield f"secret {secret.name} is short or predictable, so only a whole copy is found"
+        if forms := ", ".join(finding.too_short_for):
+            yield f"secret {secret.name} is too short to be recognised through: {forms}"
 
 
 def _moments(texts: str | Sequence[str]) -> list[Moment]:
@@ -124,8 +139,7 @@ def _judge(plan: Plan, repeat: int, find_writers: bool) -> Watch:
         look_seconds += session.look_seconds
         if problems:
             break
-    weak = "is short or predictable, so only a whole copy of it is found"
-    notes = [*session.notes, *(f"secret {each.name} {weak}" for each in plan.secrets if each.weak)]
+    notes = list(session.notes)
     sites = list(dict.fromkeys(found.site for each in left for found in each))
     chains: dict[Site, tuple[Caller, ...]] = {}
     if sites and find_writers:

@@ -57,6 +57,12 @@ def test_a_heap_that_fails_to_grow_gives_nothing_back(subject):
     assert_wiped(coldbench.watch([subject, "failed-brk"]))
 
 
+def test_a_short_secret_comes_with_a_warning(subject):
+    result = coldbench.watch([subject, "deaf"], [b"password1"])
+    assert "only a whole copy is found" in result.notes[0]
+    assert coldbench.watch([subject, "none"]).notes == ()
+
+
 def test_a_copy_in_another_form_is_named(subject):
     assert only_copy(coldbench.watch([subject, "hex"], writers=False)).form == "hex"
 
