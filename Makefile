@@ -30,6 +30,7 @@ lint: python
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/python ci/compile-scanner
 	@clang-format --dry-run -Werror $(C_FILES) && echo "clang-format: no differences"
 
 format: python

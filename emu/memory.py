@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from coldbench.errors import InputError
+from coldbench.host import memory_file
 
 
 class Range(NamedTuple):
@@ -101,7 +102,7 @@ class Memory:
         self.name = name
         self.ranges = ranges
         self.size = sum(span.size for span in ranges)
-        self.fd = os.memfd_create(f"coldbench-{name}")
+        self.fd = memory_file(f"coldbench-{name}")
         os.ftruncate(self.fd, self.size)
 
     def close(self) -> None:

@@ -12,10 +12,18 @@ import coldbench
 from coldbench.emu.cache import locked
 from coldbench.emu.guest import Module, build_module
 
+LONG_TEST_SECONDS = 3 * 3600
+
 
 def pytest_configure():
     """A shell starts a background job with SIGINT ignored, which children would inherit."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.get_closest_marker("long"):
+            item.add_marker(pytest.mark.timeout(LONG_TEST_SECONDS))
 
 
 @dataclass(frozen=True)

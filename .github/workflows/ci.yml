@@ -1,6 +1,10 @@
 name: CI
 
-on: [push, pull_request]
+on:
+  push:
+  pull_request:
+  schedule:
+    - cron: "17 3 * * 0" # The long tests, each Sunday.
 
 permissions:
   contents: read
@@ -9,7 +13,7 @@ jobs:
   ci:
     runs-on: ubuntu-latest
     container: debian:12
-    timeout-minutes: 60
+    timeout-minutes: ${{ github.event_name == 'schedule' && 360 || 90 }}
     steps:
       - run: apt-get update && apt-get install -y --no-install-recommends ca-certificates git make
       - uses: actions/checkout@v4
@@ -19,3 +23,5 @@ jobs:
           path: ~/.cache/coldbench
           key: coldbench-${{ hashFiles('emu/**', 'payload/vbe/**') }}
       - run: bash .ci/run
+      - if: github.event_name == 'schedule'
+        run: make test-long

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from coldbench.analysis.luks.disk import SECTOR, Region
 from coldbench.analysis.luks.header import Header
 from coldbench.errors import InputError
+from coldbench.host import memory_file
 
 MAX_READ = 2 << 30
 """The largest volume that files are read from; it is decrypted into memory."""
@@ -52,7 +53,7 @@ class Volume:
         if not name.isprintable():
             raise InputError(f"cannot read {name!r}: its name has a control character")
         # The plaintext never touches the host's disk.
-        with os.fdopen(os.memfd_create("volume"), "wb") as plaintext:
+        with os.fdopen(memory_file("volume"), "wb") as plaintext:
             plaintext.writelines(self.sectors())
             plaintext.flush()
 

@@ -1,7 +1,9 @@
 /* The decoder's kernel for AVX2. The S-box is a last AES round with its row shift undone. */
-#pragma GCC target("avx2,aes")
-#include <immintrin.h>
 #include <stdint.h>
+
+#include "../target.h"
+
+TARGET_BEGIN("avx2,aes")
 
 #define LANES  32
 #define KERNEL recovery_kernel_avx2
@@ -44,3 +46,5 @@ static inline uint64_t top_bits(bytes x)
 }
 
 #include "kernel.h"
+
+TARGET_END

@@ -1,7 +1,9 @@
 /* The decoder's kernel for AVX-512 with GFNI, which computes the S-box in one instruction. */
-#pragma GCC target("avx512f,avx512bw,gfni,bmi,bmi2")
-#include <immintrin.h>
 #include <stdint.h>
+
+#include "../target.h"
+
+TARGET_BEGIN("avx512f,avx512bw,gfni,bmi,bmi2")
 
 #define LANES  64
 #define KERNEL recovery_kernel_avx512
@@ -41,3 +43,5 @@ static inline uint64_t top_bits(bytes x)
 }
 
 #include "kernel.h"
+
+TARGET_END

@@ -1,5 +1,6 @@
-#pragma GCC target("avx2,popcnt")
-#include <immintrin.h>
+#include "../target.h"
+
+TARGET_BEGIN("avx2,popcnt")
 
 #define FILTERS       filters_avx2
 #define WIDTH         32
@@ -8,3 +9,5 @@
 #define TOP_BITS(v)   _mm256_movemask_ps((__m256)(v))
 
 #include "filters_body.h"
+
+TARGET_END

@@ -1,5 +1,6 @@
-#pragma GCC target("avx512f,avx512bw,popcnt")
-#include <immintrin.h>
+#include "../target.h"
+
+TARGET_BEGIN("avx512f,avx512bw,popcnt")
 
 #define FILTERS       filters_avx512
 #define WIDTH         64
@@ -8,3 +9,5 @@
 #define TOP_BITS(v)   _mm512_cmplt_epi32_mask(v, _mm512_setzero_si512())
 
 #include "filters_body.h"
+
+TARGET_END

@@ -5,6 +5,7 @@
  *     ZERO_BYTES(v)        a bit for each byte that is zero
  *     TOP_BITS(v)          the top bit of each 32-bit word
  */
+#include "../target.h"
 #include "filters.h"
 
 typedef long long vector __attribute__((vector_size(WIDTH)));
@@ -81,8 +82,7 @@ typedef uint64_t pairs __attribute__((vector_size(WIDTH)));
 typedef uint64_t pair __attribute__((may_alias));
 
 /* Plain loads, in a loop of their own, are quicker than a gather instruction. */
-__attribute__((noinline, optimize("no-tree-vectorize"))) static void gather(const uint32_t *table,
-                                                                            pair *slots)
+__attribute__((noinline)) NOT_VECTORISED static void gather(const uint32_t *table, pair *slots)
 {
 #pragma GCC unroll 16
     for (int i = 0; i < SEED_VECTORS * LANES / 2; i++)

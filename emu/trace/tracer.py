@@ -13,6 +13,7 @@ from coldbench.emu.cache import Build, cached
 from coldbench.emu.machine import C_BIT, MachineConfig
 from coldbench.emu.qemu.board import option_value, ram_ranges
 from coldbench.emu.qemu.build import qemu
+from coldbench.host import memory_file
 
 MAX_CHAIN = 64
 
@@ -100,7 +101,7 @@ class Tracer:
         self._patterns = b"".join(_PATTERN.pack(len(data), n) + data for data, n in patterns)
 
     def __enter__(self) -> Self:
-        self._files = {name: os.memfd_create(name) for name in ("shared", "patterns")}
+        self._files = {name: memory_file(name) for name in ("shared", "patterns")}
         os.write(self._files["patterns"], self._patterns)
         return self
 

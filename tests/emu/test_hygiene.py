@@ -1,3 +1,4 @@
+import ctypes
 import os
 import select
 import signal
@@ -32,7 +33,8 @@ with QemuMachine(MachineConfig(Path(sys.argv[1]), Path(sys.argv[2]))) as machine
 def test_nothing_outlives_the_harness(puppet_image, tmp_path, ending):
     command = [sys.executable, "-c", HARNESS, puppet_image, tmp_path]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as harness:
-        children = [os.pidfd_open(int(pid)) for pid in harness.stdout.readline().split()]
+        pids = map(int, harness.stdout.readline().split())
+        children = [ctypes.CDLL(None).pidfd_open(pid, 0) for pid in pids]
         harness.send_signal(ending)
     assert len(children) == 2
     for child in children:

@@ -13,6 +13,7 @@ from coldbench.analysis.keyfile import read_small
 from coldbench.analysis.known.files import MAX_FILE_SIZE, secrets_in
 from coldbench.analysis.known.secret import MAX_SECRET_SIZE, MIN_SECRET_SIZE, Secret
 from coldbench.errors import InputError
+from coldbench.host import memory_file
 
 Given = Secret | bytes | bytearray | Path
 
@@ -76,7 +77,7 @@ def draw_secret(text: str) -> Handed:
 @contextmanager
 def secret_file(content: bytes) -> Iterator[str]:
     """The path of a file that holds `content`. It is on no disk, and ends with this process."""
-    with os.fdopen(os.memfd_create("secret"), "wb") as file:
+    with os.fdopen(memory_file("secret"), "wb") as file:
         os.fchmod(file.fileno(), 0o600)
         file.write(content)
         file.flush()
