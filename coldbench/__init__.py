@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from coldbench.defences.bear.tool import bear_run as bear_run
     from coldbench.defences.hypnoguard.deletion import challenge_enrolment as challenge_enrolment
     from coldbench.defences.hypnoguard.deletion import verify_deletion as verify_deletion
+    from coldbench.emu.upkeep import prune_cache as prune_cache
+    from coldbench.emu.upkeep import show_cache as show_cache
     from coldbench.errors import BrokenError as BrokenError
     from coldbench.errors import InputError as InputError
     from coldbench.forensics.owners import owners as owners
@@ -58,6 +60,7 @@ _HOMES = {
     "owners_in_run": "forensics.owners",
     "prove": "proofs.shipped",
     "prove_routine": "proofs.routine",
+    "prune_cache": "emu.upkeep",
     "read_moduli": "analysis.known.files",
     "read_secrets": "analysis.known.files",
     "rebuild": "analysis.recovery.rebuild",
@@ -66,6 +69,7 @@ _HOMES = {
     "run": "runner.run",
     "scan": "analysis.scan",
     "setup": "toolchain.installation",
+    "show_cache": "emu.upkeep",
     "symbols": "forensics.owners",
     "trace": "forensics.trace",
     "unlock": "forensics.unlock",

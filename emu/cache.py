@@ -3,6 +3,7 @@
 import fcntl
 import hashlib
 import os
+import re
 import shlex
 import shutil
 import signal
@@ -12,13 +13,16 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from coldbench.errors import BrokenError
+from coldbench.emu import manifest
+from coldbench.errors import BrokenError, InputError
 from coldbench.host import cores
 from coldbench.progress import stage
 
 MAKE = ("make", f"-j{cores()}")
 
 _LOG_LINES_SHOWN = 25
+# make, configure, the linker and QEMU's options give a meaning to other characters.
+_UNFIT = re.compile(r"[^\w./+@~-]")
 
 
 def cache_root() -> Path:
@@ -26,6 +30,17 @@ def cache_root() -> Path:
     if chosen := os.environ.get("COLDBENCH_CACHE"):
         return Path(chosen).absolute()
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "coldbench"
+
+
+def unfit_path() -> str | None:
+    """Why nothing can be built at the cache's path, or None."""
+    for path in (cache_root(), cache_root().resolve()):
+        if found := _UNFIT.search(str(path)):
+            return (
+                f"the cache's path {str(path)!r} has {found[0]!r} in it, which build tools cannot "
+                "take; set COLDBENCH_CACHE to a path of letters, digits and / . _ - + @ ~"
+            )
+    return None
 
 
 def files_under(path: Path) -> list[Path]:
@@ -55,11 +70,14 @@ def digest(inputs: Iterable[Path | str]) -> str:
 
 
 @contextmanager
-def locked(path: Path) -> Iterator[None]:
-    """Hold a lock that other threads and processes wait for, and that dies with its holder."""
+def locked(path: Path, *, wait: bool = True) -> Iterator[None]:
+    """Hold a lock that other threads and processes wait for, and that dies with its holder.
+
+    Without `wait`, a lock that is taken raises BlockingIOError.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+        fcntl.flock(lock, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
         yield
 
 
@@ -111,27 +129,46 @@ def entry(name: str, inputs: Iterable[Path | str]) -> Path:
     return cache_root() / f"{name}-{digest(inputs)[:16]}"
 
 
+def is_whole(folder: Path) -> bool:
+    """Whether an entry is built, and still has each of its files at its full size."""
+    try:
+        return folder.is_dir() and not manifest.damage(folder)
+    except FileNotFoundError:  # Another process is replacing it.
+        return False
+
+
+def scratch_of(folder: Path) -> Path:
+    """Where an entry is built. Its lock and its log have this name, with .lock and .log added."""
+    return folder.parent / "building" / folder.name
+
+
 def cached(name: str, inputs: Iterable[Path | str], recipe: Callable[[Build], None]) -> Path:
-    """Return the folder that `recipe` makes from `inputs`, building it only if it is not there.
+    """Return the folder that `recipe` makes from `inputs`, building it unless it is there, whole.
 
     The inputs must name all that decides the result, such as sources, patches and flags.
     """
+    if unfit := unfit_path():
+        raise InputError(unfit)
     folder = entry(name, inputs)
-    if folder.is_dir():
+    if is_whole(folder):
+        manifest.note_use(folder)
         return folder
-    building = cache_root() / "building"
-    with locked(building / f"{folder.name}.lock"):
-        if folder.is_dir():
+    scratch = scratch_of(folder)
+    with locked(Path(f"{scratch}.lock")):
+        if is_whole(folder):
             return folder
-        stage(f"building {name}")
-        scratch = building / folder.name
+        again = f" again: in the cache, {manifest.damage(folder)}" if folder.is_dir() else ""
+        stage(f"building {name}{again}")
         shutil.rmtree(scratch, ignore_errors=True)  # what a killed build left
-        build = Build(name, scratch / "work", scratch / "out", building / f"{folder.name}.log")
+        build = Build(name, scratch / "work", scratch / "out", Path(f"{scratch}.log"))
         build.work.mkdir(parents=True)
         build.out.mkdir()
         build.log.write_text("")
         try:
             recipe(build)
+            with suppress(FileNotFoundError):
+                folder.rename(scratch / "damaged")
+            manifest.write(folder, build.out)
             build.out.rename(folder)
         finally:
             shutil.rmtree(scratch, ignore_errors=True)

@@ -1,21 +1,26 @@
 """Debian's binary and source packages, through an apt state of our own.
 
-The mirrors come from the host's apt sources. Nothing here needs root or changes the host.
+Nothing here needs root or changes the host.
 """
 
 import json
-import platform
+import re
 import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cmp_to_key, partial
 from pathlib import Path
 
-from coldbench.emu.cache import Build, cache_root, cached, locked, sha256
+from coldbench.emu.apt_sources import MIRROR, SECURITY_MIRROR, sources_list
+from coldbench.emu.cache import Build, cache_root, cached, entry, is_whole, locked, sha256
+from coldbench.emu.tested import TESTED, Choose, cached_version
 from coldbench.errors import BrokenError
 
 GUEST_SUITE = "bookworm"
-_KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
+
+_ENTRY = "debian-packages"
+_POINT_RELEASE = re.compile(r"linux-image-[\d.]+\+deb\d+-amd64")
 
 
 @dataclass(frozen=True)
@@ -27,41 +32,17 @@ class Packages:
     sha256: dict[str, str]
 
 
-def _host_mirror(suffix: str) -> str | None:
-    """The mirror that serves the host's own release, or with "-security" its updates."""
-    codename = platform.freedesktop_os_release().get("VERSION_CODENAME", "sid")
-    listing = subprocess.run(
-        ["apt-get", "indextargets", "--no-release-info", "--format", "$(RELEASE) $(REPO_URI)"],
-        capture_output=True,
-        text=True,
-        check=False,
-    ).stdout
-    wanted = {release + suffix for release in (codename, "stable", "oldstable", "testing")}
-    mirrors = [uri for release, uri in map(str.split, listing.splitlines()) if release in wanted]
-    # Other vendors also name their suites after Debian's releases.
-    ours = [uri for uri in mirrors if uri.rstrip("/").endswith("/debian" + suffix)]
-    return next(iter(ours or mirrors), None)
-
-
-def _sources(kind: str, suite: str) -> str:
-    mirror = _host_mirror("")
-    if mirror is None:
-        raise BrokenError("the host's apt sources name no Debian mirror")
-    lines = [f"{mirror} {suite}"]
-    if kind == "deb" and (security := _host_mirror("-security")):
-        lines.append(f"{security} {suite}-security")
-    return "".join(f"{kind} [arch=amd64 signed-by={_KEYRING}] {line} main\n" for line in lines)
-
-
 @contextmanager
 def _apt(build: Build, kind: str, suite: str) -> Iterator[list[str]]:
     """Yield an apt-get command for one suite, with fresh lists and nothing installed."""
     state = cache_root() / "apt" / f"{suite}-{kind}"
     with locked(state / "lock"):
         (state / "lists/partial").mkdir(parents=True, exist_ok=True)
+        for emptied in (file for file in state.glob("lists/*_*") if not file.stat().st_size):
+            emptied.unlink()  # apt would take it for up to date.
         (state / "empty").mkdir(exist_ok=True)
         (state / "status").touch()
-        (state / "sources.list").write_text(_sources(kind, suite))
+        (state / "sources.list").write_text(sources_list(kind, suite))
         settings = {
             "Dir::Etc::SourceList": state / "sources.list",
             "Dir::Etc::SourceParts": state / "empty",
@@ -85,7 +66,11 @@ def _apt(build: Build, kind: str, suite: str) -> Iterator[list[str]]:
             + "".join(f"#clear {hook};\n" for hook in (*hooks, "APT::Update::Post-Invoke"))
         )
         apt = ["apt-get", "-q", "-y", "-c", str(state / "apt.conf")]
-        build.run(*apt, "update", "--error-on=any")
+        try:
+            build.run(*apt, "update", "--error-on=any")
+        except BrokenError as error:
+            hint = f"{MIRROR} and {SECURITY_MIRROR} choose other Debian mirrors"
+            raise BrokenError(f"{error}\n{hint}") from None
         yield apt
 
 
@@ -93,34 +78,110 @@ def _field(deb: Path, name: str) -> str:
     return subprocess.check_output(["dpkg-deb", "--field", deb, name], text=True).strip()
 
 
-def binary_packages(names: Sequence[str], *, with_depends: bool = False) -> Packages:
-    """Unpack binary packages of the guest's suite into the cache; no package script runs."""
+def _ask(apt: list[str], *question: str) -> list[str]:
+    """The lines that apt-cache prints, with the settings of the command `apt`."""
+    settings = apt[apt.index("-c") :]
+    command = ["apt-cache", *settings, *question]
+    return subprocess.check_output(command, text=True, stderr=subprocess.DEVNULL).splitlines()
 
-    def recipe(build: Build) -> None:
-        debs = build.work / "debs"
-        (debs / "partial").mkdir(parents=True)
-        with _apt(build, "deb", GUEST_SUITE) as apt:
-            action = ["install", "--download-only"] if with_depends else ["download"]
-            build.run(*apt, *action, "--", *names, cwd=debs)
-        versions, hashes = {}, {}
-        for deb in sorted(debs.glob("*.deb")):
-            build.run("dpkg-deb", "--extract", deb, build.out / "root")
-            package = _field(deb, "Package")
-            versions[package] = _field(deb, "Version")
-            hashes[package] = sha256(deb)
-        (build.out / "packages.json").write_text(json.dumps([versions, hashes]))
 
-    inputs = [GUEST_SUITE, str(with_depends), *sorted(names)]
-    folder = cached("debian-packages", inputs, recipe)
+def _pick(apt: list[str], names: Sequence[str], choose: Choose) -> tuple[str, str]:
+    """A name and a version, of all that are served under these names."""
+    listing = _ask(apt, "madison", *names) if names else []
+    rows = [[field.strip() for field in line.split("|")] for line in listing]
+    # Records leave out the epoch, as Debian's file names do.
+    served = {version.rpartition(":")[2]: (name, version) for name, version, _ in rows}
+    return served[choose(sorted(served, key=cmp_to_key(_newer_first)))]
+
+
+def _newer_first(one: str, other: str) -> int:
+    return 1 if subprocess.call(["dpkg", "--compare-versions", one, "gt", other]) else -1
+
+
+def _downloads(build: Build) -> Path:
+    (build.work / "debs/partial").mkdir(parents=True)
+    return build.work / "debs"
+
+
+def _extract(build: Build) -> None:
+    versions, hashes = {}, {}
+    for deb in sorted(build.work.glob("debs/*.deb")):
+        build.run("dpkg-deb", "--extract", deb, build.out / "root")
+        package = _field(deb, "Package")
+        versions[package] = _field(deb, "Version")
+        hashes[package] = sha256(deb)
+    (build.out / "packages.json").write_text(json.dumps([versions, hashes]))
+
+
+def _read(folder: Path) -> Packages:
     return Packages(folder / "root", *json.loads((folder / "packages.json").read_text()))
 
 
-def unpack_source(build: Build, name: str, suite: str, into: Path) -> str:
-    """Unpack a source package, Debian's patches applied, into a new folder; give its version."""
+def _fetch_one(name: str, choose: Choose, build: Build) -> None:
+    debs = _downloads(build)
+    with _apt(build, "deb", GUEST_SUITE) as apt:
+        build.run(*apt, "download", "=".join(_pick(apt, [name], choose)), cwd=debs)
+    _extract(build)
+
+
+def _link_series(name: str, choose: Choose, build: Build) -> None:
+    """Make what the package of a kernel series holds: one link, to a point release's documents.
+
+    Debian serves many point releases, but that package only for the newest.
+    """
+    with _apt(build, "deb", GUEST_SUITE) as apt:
+        prefix = name.removesuffix("-amd64") + "."
+        images = [each for each in _ask(apt, "pkgnames", prefix) if _POINT_RELEASE.fullmatch(each)]
+        image, version = _pick(apt, images, choose)
+    (build.out / "root/usr/share/doc").mkdir(parents=True)
+    (build.out / "root/usr/share/doc" / name).symlink_to(image)
+    (build.out / "packages.json").write_text(json.dumps([{name: version}, {}]))
+
+
+def _inputs(names: Sequence[str], with_depends: bool) -> list[str]:
+    return [GUEST_SUITE, str(with_depends), *sorted(names)]
+
+
+def _tested_package(name: str) -> Path:
+    recipe = partial(_link_series if name.startswith("linux-image-") else _fetch_one, name)
+    return cached_version(
+        _ENTRY, _inputs([name], False), name, recipe, lambda folder: _read(folder).versions[name]
+    )
+
+
+def cached_package_version(name: str) -> str | None:
+    """The version of a binary package that is in the cache by itself. Nothing is fetched."""
+    folder = entry(_ENTRY, _inputs([name], False))
+    return _read(folder).versions[name] if is_whole(folder) else None
+
+
+def binary_packages(names: Sequence[str], *, with_depends: bool = False) -> Packages:
+    """Unpack binary packages of the guest's suite into the cache; no package script runs."""
+    if len(names) == 1 and names[0] in TESTED and not with_depends:
+        return _read(_tested_package(names[0]))
+
+    def recipe(build: Build) -> None:
+        debs = _downloads(build)
+        with _apt(build, "deb", GUEST_SUITE) as apt:
+            action = ["install", "--download-only"] if with_depends else ["download"]
+            build.run(*apt, *action, "--", *names, cwd=debs)
+        _extract(build)
+
+    return _read(cached(_ENTRY, _inputs(names, with_depends), recipe))
+
+
+def unpack_source(
+    build: Build, name: str, suite: str, into: Path, choose: Choose | None = None
+) -> str:
+    """Unpack a source package, Debian's patches applied, into a new folder; give its version.
+
+    That is the newest, unless `choose` picks another.
+    """
     downloads = build.work / f"{name}-download"
     downloads.mkdir()
     with _apt(build, "deb-src", suite) as apt:
-        build.run(*apt, "source", "--download-only", "--only-source", name, cwd=downloads)
+        wanted = "=".join(_pick(apt, [name], choose)) if choose else name
+        build.run(*apt, "source", "--download-only", "--only-source", wanted, cwd=downloads)
     (description,) = downloads.glob("*.dsc")
     build.run("dpkg-source", "--no-copy", "--extract", description, into)
     return description.stem.partition("_")[2]

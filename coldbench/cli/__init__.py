@@ -15,6 +15,7 @@ from coldbench.errors import BrokenError, ColdbenchError
 COMMANDS = {
     "setup": "Build the emulator, the guest and Hypnoguard.",
     "doctor": "Say what this machine lacks.",
+    "cache": "Show or prune the build cache.",
     "list": "List the defences, the attacks and their settings.",
     "run": "Attack a defence beside its controls.",
     "matrix": "Run every pair that makes sense, or a sweep.",

@@ -1,9 +1,13 @@
 """A replay: the same scenario run again, and what differs."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from importlib.metadata import distributions
 from pathlib import Path
 
+from coldbench.emu.guest.kernel import stock_kernel
+from coldbench.emu.tested import preferring
 from coldbench.errors import InputError
 from coldbench.records.boot import Stored
 from coldbench.records.run import Run, Status, folder_of, load_run, titled
@@ -34,7 +38,21 @@ def replay_run(
     """Run again what is recorded in `directory`, which is only read, and compare."""
     old = load_run(directory)
     scenario = repeated(old, folder_of(directory), secrets)
-    return compare(old, run_scenario(scenario, out=out, keep_images=keep_images), str(directory))
+    with versions_of([old]):
+        new = run_scenario(scenario, out=out, keep_images=keep_images)
+    return compare(old, new, str(directory))
+
+
+@contextmanager
+def versions_of(runs: Iterable[Run]) -> Iterator[None]:
+    """Prefer the QEMU, SeaBIOS and Linux that these runs had; where they differ, the commonest."""
+    counts = Counter(pair for run in runs for pair in run.versions.items() if pair[1] != "custom")
+    stock_kernel.cache_clear()
+    try:
+        with preferring(dict(pair for pair, _ in reversed(counts.most_common()))):
+            yield
+    finally:
+        stock_kernel.cache_clear()
 
 
 def repeated(old: Run, folder: Path, secrets: Mapping[str, bytes]) -> Scenario:

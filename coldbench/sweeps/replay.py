@@ -10,7 +10,7 @@ from coldbench.records.folders import lies_in
 from coldbench.records.run import FILE, folder_of, load_run
 from coldbench.runner import pool, supplied
 from coldbench.runner.plan import resolve
-from coldbench.runner.replay import Difference, Replay, compare, repeated, replay_run
+from coldbench.runner.replay import Difference, Replay, compare, repeated, replay_run, versions_of
 from coldbench.sweeps.matrix import own_directory, run_plans
 from coldbench.sweeps.summary import JSON_FILE, Matrix, load_matrix, write_summary
 from coldbench.sweeps.sweep import Expansion
@@ -52,7 +52,7 @@ def replay(
         raise InputError(f"{top}: no run of this matrix has a record")
     plans = [resolve(repeated(old, folder, secrets)) for folder, old in recorded.items()]
     olds = {p.scenario.model_dump_json(): o for p, o in zip(plans, recorded.values(), strict=True)}
-    with own_directory(out, resume=False) as target:
+    with own_directory(out, resume=False) as target, versions_of(recorded.values()):
         progress.stage(f"recording in {target}")
         new = run_plans(Expansion(plans, []), [pool.this_host(cores())], target.resolve())
         cells, verdicts = [], []

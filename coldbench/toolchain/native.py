@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from coldbench.emu.cache import MAKE, Build, cached, entry, files_under
+from coldbench.emu.cache import MAKE, Build, cached, entry, files_under, is_whole
 from coldbench.emu.debian import GUEST_SUITE, unpack_source
 from coldbench.errors import BrokenError, InputError
 
@@ -101,7 +101,7 @@ def _apply(change: Mutant, tree: Path) -> None:
 def _reuse_objects(shipped: Path, change: Mutant, build: Build) -> None:
     """Copy the objects whose sources neither are edited nor name, at any remove, what is."""
     stale = {Path(edit.file) for edit in change.edits}
-    if any(file.suffix in (".mk", "") for file in stale):
+    if not is_whole(shipped) or any(file.suffix in (".mk", "") for file in stale):
         return
     texts = {file.relative_to(build.work): file.read_bytes() for file in files_under(build.work)}
     while more := {

@@ -4,8 +4,8 @@ import shutil
 import sys
 from pathlib import Path
 
-from coldbench.emu.cache import Build, cached
-from coldbench.emu.patching import SUITE, patched_source
+from coldbench.emu.cache import Build
+from coldbench.emu.patching import SUITE, cached_patched
 from coldbench.emu.seabios.build import seabios
 from coldbench.emu.swtpm import manufactured
 
@@ -30,8 +30,7 @@ INPUTS: tuple[Path | str, ...] = (SUITE, _PATCHES, _DEVICES, *_CONFIGURE, *_OPTI
 def qemu() -> Path:
     """The folder that holds BINARY, its option ROMs and the header for plugins."""
 
-    def recipe(build: Build) -> None:
-        source = patched_source(build, "qemu", _PATCHES)
+    def recipe(build: Build, source: Path) -> None:
         shutil.copy(_DEVICES, source / "configs/devices/x86_64-softmmu/coldbench.mak")
         objects = build.work / "objects"
         objects.mkdir()
@@ -48,7 +47,7 @@ def qemu() -> Path:
         for file in (objects / BINARY, header, *(roms / name for name in _OPTION_ROMS)):
             shutil.copy(file, build.out)
 
-    return cached("qemu", INPUTS, recipe)
+    return cached_patched("qemu", INPUTS, _PATCHES, recipe)
 
 
 def build_all() -> None:

@@ -5,19 +5,19 @@ import shutil
 import sys
 from pathlib import Path
 
-from coldbench.emu.cache import Build, cached
-from coldbench.emu.patching import SUITE, patched_source
+from coldbench.emu.cache import Build
+from coldbench.emu.patching import SUITE, cached_patched
 
 _PATCHES = Path(__file__).parent / "patches"
 _CONFIG = "CONFIG_QEMU=y\nCONFIG_ROM_SIZE=256\nCONFIG_VGA_BOCHS=y\n"
+INPUTS: tuple[Path | str, ...] = (SUITE, _PATCHES, _CONFIG)
 BIOS, VGA_BIOS = "bios.bin", "vgabios.bin"
 
 
 def seabios() -> Path:
     """The folder that holds BIOS and VGA_BIOS."""
 
-    def recipe(build: Build) -> None:
-        source = patched_source(build, "seabios", _PATCHES)
+    def recipe(build: Build, source: Path) -> None:
         (source / ".config").write_text(_CONFIG)
         make = ("make", f"PYTHON={sys.executable}", "EXTRAVERSION=-coldbench")
         build.run(*make, "olddefconfig", cwd=source)
@@ -25,4 +25,4 @@ def seabios() -> Path:
         for name in (BIOS, VGA_BIOS):
             shutil.copy(source / "out" / name, build.out)
 
-    return cached("seabios", [SUITE, _PATCHES, _CONFIG], recipe)
+    return cached_patched("seabios", INPUTS, _PATCHES, recipe)
