@@ -4,7 +4,6 @@ Nothing here needs root or changes the host.
 """
 
 import json
-import re
 import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -20,7 +19,6 @@ from coldbench.errors import BrokenError
 GUEST_SUITE = "bookworm"
 
 _ENTRY = "debian-packages"
-_POINT_RELEASE = re.compile(r"linux-image-[\d.]+\+deb\d+-amd64")
 
 
 @dataclass(frozen=True)
@@ -78,20 +76,14 @@ def _field(deb: Path, name: str) -> str:
     return subprocess.check_output(["dpkg-deb", "--field", deb, name], text=True).strip()
 
 
-def _ask(apt: list[str], *question: str) -> list[str]:
-    """The lines that apt-cache prints, with the settings of the command `apt`."""
-    settings = apt[apt.index("-c") :]
-    command = ["apt-cache", *settings, *question]
-    return subprocess.check_output(command, text=True, stderr=subprocess.DEVNULL).splitlines()
-
-
-def _pick(apt: list[str], names: Sequence[str], choose: Choose) -> tuple[str, str]:
-    """A name and a version, of all that are served under these names."""
-    listing = _ask(apt, "madison", *names) if names else []
-    rows = [[field.strip() for field in line.split("|")] for line in listing]
+def _pick(apt: list[str], name: str, choose: Choose) -> str:
+    """NAME=VERSION, for one of the versions that the command `apt` can fetch."""
+    question = ["apt-cache", *apt[apt.index("-c") :], "madison", name]
+    listing = subprocess.check_output(question, text=True, stderr=subprocess.DEVNULL)
+    versions = [line.split("|")[1].strip() for line in listing.splitlines()]
     # Records leave out the epoch, as Debian's file names do.
-    served = {version.rpartition(":")[2]: (name, version) for name, version, _ in rows}
-    return served[choose(sorted(served, key=cmp_to_key(_newer_first)))]
+    served = {version.rpartition(":")[2]: version for version in versions}
+    return f"{name}={served[choose(sorted(served, key=cmp_to_key(_newer_first)))]}"
 
 
 def _newer_first(one: str, other: str) -> int:
@@ -120,22 +112,8 @@ def _read(folder: Path) -> Packages:
 def _fetch_one(name: str, choose: Choose, build: Build) -> None:
     debs = _downloads(build)
     with _apt(build, "deb", GUEST_SUITE) as apt:
-        build.run(*apt, "download", "=".join(_pick(apt, [name], choose)), cwd=debs)
+        build.run(*apt, "download", _pick(apt, name, choose), cwd=debs)
     _extract(build)
-
-
-def _link_series(name: str, choose: Choose, build: Build) -> None:
-    """Make what the package of a kernel series holds: one link, to a point release's documents.
-
-    Debian serves many point releases, but that package only for the newest.
-    """
-    with _apt(build, "deb", GUEST_SUITE) as apt:
-        prefix = name.removesuffix("-amd64") + "."
-        images = [each for each in _ask(apt, "pkgnames", prefix) if _POINT_RELEASE.fullmatch(each)]
-        image, version = _pick(apt, images, choose)
-    (build.out / "root/usr/share/doc").mkdir(parents=True)
-    (build.out / "root/usr/share/doc" / name).symlink_to(image)
-    (build.out / "packages.json").write_text(json.dumps([{name: version}, {}]))
 
 
 def _inputs(names: Sequence[str], with_depends: bool) -> list[str]:
@@ -143,7 +121,7 @@ def _inputs(names: Sequence[str], with_depends: bool) -> list[str]:
 
 
 def _tested_package(name: str) -> Path:
-    recipe = partial(_link_series if name.startswith("linux-image-") else _fetch_one, name)
+    recipe = partial(_fetch_one, name)
     return cached_version(
         _ENTRY, _inputs([name], False), name, recipe, lambda folder: _read(folder).versions[name]
     )
@@ -180,7 +158,7 @@ def unpack_source(
     downloads = build.work / f"{name}-download"
     downloads.mkdir()
     with _apt(build, "deb-src", suite) as apt:
-        wanted = "=".join(_pick(apt, [name], choose)) if choose else name
+        wanted = _pick(apt, name, choose) if choose else name
         build.run(*apt, "source", "--download-only", "--only-source", wanted, cwd=downloads)
     (description,) = downloads.glob("*.dsc")
     build.run("dpkg-source", "--no-copy", "--extract", description, into)

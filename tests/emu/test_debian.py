@@ -48,17 +48,21 @@ class Mirror:
             file.parent.mkdir(parents=True, exist_ok=True)
             shell(f"{scan} > {file}", top)
 
-    def binary(self, name, version):
+    def binary(self, name, version, link=None):
         tree = self.top / f"{name}_{version}"
         (tree / "DEBIAN").mkdir(mode=0o755, parents=True)
         control = f"Package: {name}\nVersion: {version}\n{PEOPLE}Description: test\n"
         (tree / "DEBIAN/control").write_text(control)
         (tree / name).write_text(version)
+        if link:
+            (tree / "usr/share/doc").mkdir(parents=True)
+            (tree / "usr/share/doc" / name).symlink_to(link)
         shell(f"dpkg-deb -Znone --build {tree} {self.pools[1]}", self.top)
 
     def linux(self, *points):
         for point in points:
             abi = f"6.12.{point}+deb12"
+            self.binary(SERIES, f"6.12.{point}-1", f"linux-image-{abi}-amd64")
             for name in (
                 f"image-{abi}-amd64",
                 f"headers-{abi}-amd64",
@@ -175,6 +179,8 @@ def test_the_tested_kernel_is_preferred_and_a_replay_prefers_the_recorded_one(mi
 
 
 def test_when_the_tested_kernel_is_gone_the_newest_is_taken_with_a_message(mirror, caplog):
+    # Debian keeps an old release's image for longer than its headers, which modules need.
+    mirror.binary("linux-image-6.12.20+deb12-amd64", "6.12.20-1")
     mirror.linux(9, 100)
     assert stock_kernel().version == "6.12.100-1"
     assert "6.12.20-1, which coldbench was tested with; taking 6.12.100-1" in caplog.text
