@@ -69,15 +69,16 @@ struct seed_filter {
 
 /* A bit for each byte of a line. */
 struct marks {
-    uint64_t padding;
+    unsigned __int128 padding; /* and of the next line */
     uint64_t numbers; /* starts an aligned eight of separators and hex digits, with some digit */
 };
 
 /* Pass 0 takes memory as it is. Passes 1 to 8 try every fourth position, and first XOR each byte
- * with the one a period further on. That period is the pass's number and its partner's by turns. */
+ * with the one a period further on. That period starts as the pass's number, and goes round 1 to 4
+ * or 5 to 8. */
 static inline size_t period_at(size_t pass, size_t position)
 {
-    return pass && position & 4 ? ((pass - 1) ^ 1) + 1 : pass;
+    return pass ? ((pass - 1) & 4) + (pass - 1 + position / 4) % 4 + 1 : 0;
 }
 
 struct filters {
@@ -92,8 +93,9 @@ struct filters {
      * is rounded up to 1 KiB at most. Four zeros never pass. */
     size_t (*seeds)(const struct seed_filter *, const uint8_t *data, size_t size, size_t pass,
                     uint16_t *found);
-    /* Mark up to 64 lines, and one more. Returns a bit for each that is worth a closer look. */
-    uint64_t (*mark)(const uint8_t *data, size_t lines, struct marks *);
+    /* A bit for each of up to 64 lines in which widened bytes or numbers could start. */
+    uint64_t (*worth_marking)(const uint8_t *data, size_t lines);
+    struct marks (*mark)(const uint8_t *line);
     /* The first position in [from, to) that could start one of the anchors, or `to`. */
     size_t (*next_anchor)(const uint8_t *data, size_t from, size_t to, const struct anchors *);
 };

@@ -101,7 +101,9 @@ __attribute__((always_inline)) static inline size_t seeds_at(const struct seed_f
                                                              uint16_t *found)
 {
     const size_t block_size = SEED_VECTORS * LANES * stride;
-    const size_t even = period_at(pass, 0), odd = period_at(pass, 4);
+    words turn;
+    for (int lane = 0; lane < LANES; lane++)
+        turn[lane] = lane % 4;
     size_t count = 0;
     for (size_t block = 0; block < size; block += block_size) {
         const uint8_t *from = data + block;
@@ -112,9 +114,9 @@ __attribute__((always_inline)) static inline size_t seeds_at(const struct seed_f
         for (size_t i = 0; i < SEED_VECTORS; i++) {
             const uint8_t *at = from + start_of(i, stride);
             seeds[i] = (words)load(at);
-            if (stride == 4)
-                seeds[i] ^= (words)(((pairs)load(at + even) & 0xffffffff) |
-                                    ((pairs)load(at + odd) & ~0xffffffffull));
+#pragma GCC unroll 4
+            for (uint32_t k = 0; k < 4 && stride == 4; k++)
+                seeds[i] ^= (words)load(at + period_at(pass, 4 * k)) & (words)(turn == k);
             slots[i] = (seeds[i] & filter.mask) * SEED_WORD_HASH >> filter.shift;
         }
         gather(filter.words, (pair *)slots);
@@ -154,37 +156,43 @@ static inline uint64_t any_of_eight(uint64_t bits)
     return (((bits & rest) + rest) | bits) >> 7 & lows;
 }
 
-static uint64_t numbers_in(const uint8_t *line)
+/* Zero for each byte that is 0 or 0xff. */
+static inline vector unless_padding(const uint8_t *at)
 {
-    uint64_t digits = 0, others = 0;
+    return MINIMUM(load(at), ~load(at));
+}
+
+static uint64_t worth_marking(const uint8_t *data, size_t lines)
+{
+    uint64_t worth = 0;
+    for (size_t line = 0; line < lines; line++) {
+        uint64_t any = 0;
+#pragma GCC unroll 4
+        for (int part = 0; part < LINE; part += WIDTH, data += WIDTH) {
+            /* However wide the bytes are, the next and the third after each are padding. */
+            any |= ZERO_BYTES(unless_padding(data + 1) | unless_padding(data + 3)) &
+                   ~ZERO_BYTES(load(data));
+            bytes c = (bytes)load(data);
+            any |= TOP_BITS((vector)((pairs)((c | (c - '\t')) & 0x80) == 0));
+        }
+        worth |= (uint64_t)(any != 0) << line;
+    }
+    return worth;
+}
+
+static struct marks mark(const uint8_t *line)
+{
+    uint64_t padding = 0, next = 0, digits = 0, others = 0;
 #pragma GCC unroll 4
     for (int part = 0; part < LINE; part += WIDTH) {
         bytes c = (bytes)load(line + part);
+        padding |= (uint64_t)ZERO_BYTES(unless_padding(line + part)) << part;
+        next |= (uint64_t)ZERO_BYTES(unless_padding(line + LINE + part)) << part;
         digits |= (ZERO_BYTES((vector)IS_HEX_DIGIT(c, bytes)) ^ ALL_BYTES) << part;
         others |= (uint64_t)ZERO_BYTES((vector)IS_SEPARATOR(c, bytes)) << part;
     }
-    return any_of_eight(digits) & ~any_of_eight(others & ~digits);
-}
-
-static uint64_t mark(const uint8_t *data, size_t lines, struct marks *marks)
-{
-    uint64_t marked = 0;
-    for (size_t line = 0; line <= lines; line++, data += LINE) {
-        uint64_t padding = 0, ascii = 0;
-#pragma GCC unroll 4
-        for (int part = 0; part < LINE; part += WIDTH) {
-            bytes c = (bytes)load(data + part);
-            padding |= (uint64_t)ZERO_BYTES(MINIMUM((vector)c, (vector)~c)) << part;
-            ascii |= (uint64_t)ZERO_BYTES((vector)(c & 0x80)) << part;
-        }
-        bool has_text = any_of_eight(~ascii | padding) != any_of_eight(~0ull);
-        marks[line] = (struct marks){padding, has_text ? numbers_in(data) : 0};
-        /* Widened bytes have padding two apart, here or at the start of the next line. */
-        bool padded = (padding + 1 != 0) & ((padding & (padding >> 2 | 3ull << 62)) != 0);
-        marked |= (uint64_t)((line < lines) & (padded | has_text)) << line % 64;
-        marked |= (uint64_t)((line > 0) & ((padding & padding >> 2 & 1) != 0)) << (line - 1) % 64;
-    }
-    return marked;
+    return (struct marks){(unsigned __int128)next << 64 | padding,
+                          any_of_eight(digits) & ~any_of_eight(others & ~digits)};
 }
 
 #if WIDTH == 64
@@ -227,5 +235,6 @@ static size_t next_anchor(const uint8_t *data, size_t from, size_t to,
     return to;
 }
 
-const struct filters FILTERS = {skip_zeros, next_schedule_line, relations, seeds,
-                                mark,       next_anchor};
+const struct filters FILTERS = {
+    skip_zeros, next_schedule_line, relations, seeds, worth_marking, mark, next_anchor,
+};

@@ -15,8 +15,8 @@
 
 #define MAX_MASK 8
 
-/* A period is tried at every eighth position by its pass, and between those by its partner's. */
-#define MASK_STRIDE 8
+/* One pass tries a period at positions this far apart; two or four passes, closer. */
+#define MASK_STRIDE 16
 
 /* One form of one secret. */
 struct pattern {

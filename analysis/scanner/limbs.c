@@ -107,7 +107,7 @@ void offer_limb_seeds(struct index *index, uint32_t number)
 {
     const struct pattern *pattern = &index->patterns[number];
     uint32_t layouts = pattern->limbs ? LAYOUTS : pattern->shifted ? SHIFTS : 0;
-    for (uint32_t layout = 0; layout < layouts; layout++)
+    for (uint32_t layout = 0; layout < layouts && !pattern->weak; layout++)
         offer_layout(index, number, layout);
 }
 

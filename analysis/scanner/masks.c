@@ -17,12 +17,13 @@ static uint32_t choose_periods(struct index *index, const struct pattern *patter
     static const uint8_t multiple[MAX_MASK + 1] = {0, 5, 6, 6, 8, 5, 6, 7, 8};
     uint32_t periods = 0;
     for (uint32_t mask = 1; mask <= MAX_MASK && mask + 8 <= pattern->size; mask++) {
-        bool shared = is_long_enough(pattern, multiple[mask], MASK_STRIDE / 2);
-        uint32_t period = shared ? multiple[mask] : mask, pass = (period - 1) / 2 * 2 + 1;
+        uint32_t period = is_long_enough(pattern, multiple[mask], 4) ? multiple[mask] : mask;
+        uint32_t first = period > 4 ? 5 : 1;
+        uint32_t turns = is_long_enough(pattern, period, MASK_STRIDE)       ? 0x1
+                         : is_long_enough(pattern, period, MASK_STRIDE / 2) ? 0x5
+                                                                            : 0xf;
         periods |= 1 << period;
-        index->passes |= 1 << pass;
-        if (!is_long_enough(pattern, period, MASK_STRIDE))
-            index->passes |= 1 << period_at(pass, 4);
+        index->passes |= turns << first;
     }
     return periods;
 }
@@ -32,7 +33,7 @@ void offer_masked_seeds(struct index *index, uint32_t number)
     const struct pattern *pattern = &index->patterns[number];
     const struct outline *outline = &index->outlines[number];
     uint32_t size = index_seed_size(index, pattern);
-    uint32_t periods = pattern->masked ? choose_periods(index, pattern) : 0;
+    uint32_t periods = pattern->masked && !pattern->weak ? choose_periods(index, pattern) : 0;
     for (; periods; periods &= periods - 1) {
         uint32_t period = __builtin_ctz(periods);
         for (uint32_t offset = 0; offset + period + size <= pattern->size; offset++) {

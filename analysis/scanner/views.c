@@ -205,21 +205,19 @@ void decode_view(const struct filters *filters, const uint8_t *data, size_t size
     size_t done[9] = {0}; /* for each unit, where the last stretch ended */
     for (size_t batch = 0; (batch = filters->skip_zeros(data, batch, size)) < size;
          batch += SEED_BATCH) {
-        struct marks marks[SEED_BATCH / LINE + 1];
         size_t lines = (smaller(SEED_BATCH, size - batch) + LINE - 1) / LINE;
-        for (uint64_t marked = filters->mark(data + batch, lines, marks); marked;
-             marked &= marked - 1) {
-            size_t i = __builtin_ctzll(marked), line = batch + i * LINE;
-            for (uint64_t bits = marks[i].numbers; bits; bits &= bits - 1) {
+        for (uint64_t worth = filters->worth_marking(data + batch, lines); worth;
+             worth &= worth - 1) {
+            size_t line = batch + __builtin_ctzll(worth) * LINE;
+            struct marks marks = filters->mark(data + line);
+            for (uint64_t bits = marks.numbers; bits; bits &= bits - 1) {
                 size_t at = line + __builtin_ctzll(bits);
                 if (at >= done[1] && at < size)
                     done[1] = add_numbers(view, &all, at);
             }
-            uint64_t here = marks[i].padding, next = marks[i + 1].padding;
 #pragma GCC unroll 3
             for (size_t unit = 2; unit <= 8; unit *= 2)
-                for (uint64_t bits = rows((unsigned __int128)next << 64 | here, unit); bits;
-                     bits &= bits - 1) {
+                for (uint64_t bits = rows(marks.padding, unit); bits; bits &= bits - 1) {
                     size_t at = line + __builtin_ctzll(bits);
                     if (at >= done[unit] && at + 3 * unit < size)
                         done[unit] = add_widened(view, data, size, at, unit);

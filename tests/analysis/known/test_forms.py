@@ -64,11 +64,21 @@ def test_a_whole_secret_needs_just_its_64_bits_beyond_the_mask(search, rng, peri
             assert (least in found.too_short_for) != leaks
 
 
-def test_any_nineteen_bytes_of_a_masked_number_are_noticed(search, rng):
-    values = [rng.randbytes(64) for _ in range(200)]
-    pieces = [(v[::-1] if n % 2 else v)[n % 45 :][:19] for n, v in enumerate(values)]
-    stored = [masked(piece, mask_of(rng, rng.randint(1, 8))) for piece in pieces]
+@pytest.mark.parametrize(("period", "size"), [(1, 15), (2, 19), *((n, 27) for n in range(3, 9))])
+def test_a_masked_piece_of_the_stated_length_is_always_noticed(search, rng, period, size):
+    values = [rng.randbytes(64) for _ in range(32)]
+    pieces = [(v[::-1] if n % 3 else v)[n:][:size] for n, v in enumerate(values)]
+    stored = [masked(piece, mask_of(rng, period)) for piece in pieces]
     assert all(found.leaked for found in search(zip(values, stored, strict=True)))
+
+
+@pytest.mark.parametrize("size", range(16, 28))
+def test_a_whole_masked_secret_is_noticed_at_every_alignment(make_image, rng, size):
+    value = b"\x80" + rng.randbytes(size - 1)
+    for period in range(1, 9):
+        parts = {65 * n: masked(value, mask_of(rng, period)) for n in range(16)}
+        (found,) = scan(make_image(parts=parts), [Secret(value)]).secrets
+        assert len(found.copies) == 16
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le"])
