@@ -112,7 +112,10 @@ def too_short_for(secret: Secret) -> tuple[str, ...]:
 
 
 def _weights(secret: Secret) -> bytes:
-    return bytes([int(bits * WEIGHT_UNIT) for bits in secret.weights])
+    weights = secret.weights
+    if weights.count(weights[0]) == len(weights):
+        return bytes([int(weights[0] * WEIGHT_UNIT)]) * len(weights)
+    return bytes([int(bits * WEIGHT_UNIT) for bits in weights])
 
 
 def _forms(value: bytes, weights: bytes) -> Iterator[Form]:

@@ -22,7 +22,7 @@ static bool is_repeat(const struct index *index, const struct bucket *bucket, st
         const struct seed *other = &index->seeds[i];
         if (other->pattern != seed.pattern)
             break;
-        if (other->value == seed.value && other->kind == seed.kind &&
+        if (other->value == seed.value && other->kind == seed.kind && other->wide == seed.wide &&
             other->detail == seed.detail && other->offset % stride == seed.offset % stride)
             return true;
     }
@@ -81,17 +81,28 @@ void index_offer(struct index *index, struct seed seed)
         take_offers(index);
 }
 
+/* Whether every match that could start with this seed and be worth noticing has eight bytes from it
+ * on. Four bytes of a word are all over memory, but eight mostly reach into the next word. */
+static bool is_thin(const struct outline *outline, uint32_t offset)
+{
+    uint32_t start = offset ? offset - 1 : 0;
+    return outline->size >= 16 &&
+           weight_of(outline, start, smaller(offset + 8, outline->size) - start) <
+               NOTICED_BITS * WEIGHT_UNIT;
+}
+
 static void offer_plain_seeds(struct index *index, uint32_t number)
 {
     const struct pattern *pattern = &index->patterns[number];
     const struct outline *outline = &index->outlines[number];
-    uint32_t size = index_seed_size(index, pattern);
-    for (uint32_t offset = 0; offset + size <= pattern->size; offset++) {
+    for (uint32_t offset = 0; offset < pattern->size; offset++) {
         if (pattern->sparse && offset % pattern->sparse >= 2)
             continue;
-        if (pattern->weak || weight_of(outline, offset, size))
+        bool wide = pattern->wide || (!index->plain && is_thin(outline, offset));
+        uint32_t size = index_seed_size(index, wide);
+        if (offset + size <= pattern->size && (pattern->weak || weight_of(outline, offset, size)))
             index_offer(index, (struct seed){seed_at(outline->bytes + offset, size), number,
-                                             .offset = offset, .wide = pattern->wide});
+                                             .offset = offset, .wide = wide});
     }
 }
 

@@ -13,6 +13,9 @@
 /* How far on each side of a seed a first glance goes. */
 #define GLANCE 16
 
+/* A match with less evidence may be missed, however long. It is half of what proves a leak. */
+#define NOTICED_BITS 32
+
 #define MAX_MASK 8
 
 /* One pass tries a period at positions this far apart; two or four passes, closer. */
@@ -122,9 +125,9 @@ static inline struct bucket *index_bucket(const struct index *index, uint64_t va
     return &index->buckets[index_hash(value) >> index->bucket_shift];
 }
 
-static inline uint32_t index_seed_size(const struct index *index, const struct pattern *pattern)
+static inline uint32_t index_seed_size(const struct index *index, bool wide)
 {
-    return pattern->wide ? 8 : index->seed_size;
+    return wide ? 8 : index->seed_size;
 }
 
 /* The first `size` bytes of eight that can be read. */

@@ -32,7 +32,7 @@ void offer_masked_seeds(struct index *index, uint32_t number)
 {
     const struct pattern *pattern = &index->patterns[number];
     const struct outline *outline = &index->outlines[number];
-    uint32_t size = index_seed_size(index, pattern);
+    uint32_t size = index_seed_size(index, pattern->wide);
     uint32_t periods = pattern->masked && !pattern->weak ? choose_periods(index, pattern) : 0;
     for (; periods; periods &= periods - 1) {
         uint32_t period = __builtin_ctz(periods);

@@ -104,7 +104,7 @@ static void follow_seed(const struct search *search, const struct seed *seed, si
     if (progress->longest_size == pattern->size && progress->reports[COPY] == MAX_REPORTS)
         return;
     const struct outline *outline = &search->index->outlines[seed->pattern];
-    uint32_t size = index_seed_size(search->index, pattern);
+    uint32_t size = index_seed_size(search->index, seed->wide);
     int64_t diagonal = (int64_t)position - seed->offset;
     bool same = diagonal == progress->diagonal;
     if (position + size > search->size || (same && position + size <= progress->exact_end))
@@ -207,7 +207,7 @@ static void look_up(const struct search *search, uint64_t value, bool wide, size
             period != (seed->kind == SEED_MASKED ? seed->detail : 0))
             continue;
         if (seed->kind == SEED_PLAIN) {
-            if (!is_chance(search, seed, position, wide ? 8 : index->seed_size))
+            if (!is_chance(search, seed, position, index_seed_size(index, wide)))
                 follow_seed(search, seed, position);
         } else if (is_wanted(search, seed, position)) {
             (period ? follow_mask : follow_limbs)(search, seed, position);

@@ -290,3 +290,13 @@ def test_random_characters_are_weighed_as_random(alphabet, bits):
     weights = [Secret(bytes(rng.choices(alphabet, k=20))).bits / 20 for _ in range(200)]
     assert 0.88 * bits < sum(weights) / 200
     assert max(weights) < bits + 0.01
+
+
+def test_four_words_of_a_passphrase_are_a_leak_and_two_are_not(search):
+    phrase = b"lantern-harbour-pattern-soldier-morning-chapter-silence"
+    words = phrase.split(b"-")
+    for count, leaks in ((4, True), (2, False)):
+        for first in range(len(words) - count + 1):
+            piece = b"-".join(words[first : first + count])
+            (found,) = search([(phrase, piece)])
+            assert (found.leaked, found.longest_match) == (leaks, len(piece))
