@@ -1,5 +1,6 @@
 #include "lines.h"
 
+#include <emmintrin.h>
 #include <string.h>
 
 /* APM vol. 3, appendix A, and section 1.4 for the ModRM and SIB bytes. */
@@ -22,6 +23,8 @@
 #define LARGE      0x80
 #define FRAME      0x00007ffffffff000
 
+#define REAL_MODE_END (1 << 20)
+
 enum {
     NONE = -1,
     CR0 = 16,
@@ -37,37 +40,38 @@ struct operand {
 static struct shared *shared;
 static const uint8_t *ram;
 static size_t ram_size;
-static uint32_t *lines;
+static struct line *lines;
 
 void lines_start(struct shared *memory, const uint8_t *guest_ram, size_t size)
 {
     shared = memory;
     ram = guest_ram;
     ram_size = size;
-    lines = (uint32_t *)&shared->last_writers[size / sizeof(writer)];
+    lines = (struct line *)&shared->last_writers[size / sizeof(writer)];
 }
 
-static bool is_zero(size_t at, size_t size)
+static uint64_t bytes_in_use(size_t line)
 {
-    static const uint8_t zeros[CACHE_LINE];
-    return !memcmp(ram + at, zeros, size);
+    const __m128i *parts = (const __m128i *)(ram + line * CACHE_LINE);
+    uint64_t zeros = 0;
+    for (int part = 0; part < CACHE_LINE / 16; part++)
+        zeros |= (uint64_t)_mm_movemask_epi8(_mm_cmpeq_epi8(parts[part], _mm_setzero_si128()))
+                 << 16 * part;
+    return ~zeros;
 }
 
 static void write_back(size_t line)
 {
-    uint32_t events = MIN(shared->event_count, MAX_EVENTS);
-    lines[line] =
-        events << LINE_FLAG_BITS | (is_zero(line * CACHE_LINE, CACHE_LINE) ? 0 : LINE_HELD);
+    lines[line] = (struct line){bytes_in_use(line), MIN(shared->event_count, MAX_EVENTS), false};
 }
 
 void lines_note_store(size_t at, size_t size, bool past_the_cache)
 {
     for (size_t line = at / CACHE_LINE; line <= (at + size - 1) / CACHE_LINE; line++) {
-        uint32_t before = lines[line];
+        lines[line].held |= bytes_in_use(line);
+        lines[line].dirty = true;
         if (past_the_cache)
             write_back(line);
-        else if (~before & (LINE_DIRTY | LINE_HELD))
-            lines[line] = before | LINE_DIRTY | (is_zero(at, size) ? 0 : LINE_HELD);
     }
 }
 
@@ -127,7 +131,7 @@ static void on_flush(G_GNUC_UNUSED unsigned cpu, void *data)
 static void on_flush_of_all(G_GNUC_UNUSED unsigned cpu, G_GNUC_UNUSED void *data)
 {
     for (size_t line = 0; !shared->stopped && line < ram_size / CACHE_LINE; line++)
-        if (lines[line] & LINE_DIRTY)
+        if (lines[line].dirty)
             write_back(line);
 }
 
@@ -169,12 +173,14 @@ void lines_instrument(struct qemu_plugin_insn *instruction, const uint8_t *op, u
     uint8_t first;
     qemu_plugin_insn_data(instruction, &first, 1);
     int kind = op[2] >> 3 & 7;
-    if (op[1] == OP_WBINVD) {
+    /* Linux and its real-mode code flush everything now and then, which is no guarantee. */
+    uint64_t address = qemu_plugin_insn_vaddr(instruction);
+    if (op[1] == OP_WBINVD && address >= REAL_MODE_END && address < KERNEL) {
         qemu_plugin_register_vcpu_insn_exec_cb(instruction, on_flush_of_all, QEMU_PLUGIN_CB_NO_REGS,
                                                NULL);
     } else if (op[1] == OP_GROUP_15 && op[2] >> 6 != 3 &&
                (kind == CLFLUSH || (kind == CLWB && first == 0x66))) {
-        uint64_t next = qemu_plugin_insn_vaddr(instruction) + qemu_plugin_insn_size(instruction);
+        uint64_t next = address + qemu_plugin_insn_size(instruction);
         qemu_plugin_register_vcpu_insn_exec_cb(instruction, on_flush, QEMU_PLUGIN_CB_R_REGS,
                                                decode(op + 2, rex, next));
     }

@@ -217,7 +217,7 @@ QEMU_PLUGIN_EXPORT int qemu_plugin_install(qemu_plugin_id_t id, const qemu_info_
     const uint8_t *ram = map(argument(arguments, count, "ram="), &ram_size);
     low_ram_size = strtoull(argument(arguments, count, "low-ram="), NULL, 0);
     c_bit = strtoull(argument(arguments, count, "c-bit="), NULL, 0);
-    if (shared_size != sizeof(*shared) + ram_size + ram_size / CACHE_LINE * sizeof(uint32_t))
+    if (shared_size != sizeof(*shared) + ram_size + ram_size / CACHE_LINE * sizeof(struct line))
         g_error("the trace plugin and the harness disagree on their layout");
 
     cpus = g_aligned_alloc0(info->system.max_vcpus, sizeof(*cpus), sizeof(*cpus));

@@ -10,12 +10,14 @@
 #define MAX_PROBES 32
 #define KERNEL     0xffff800000000000 /* and above */
 
-/* After `last_writers` comes a uint32_t for each cache line: these flags, and above them the number
- * of events that came before its last write-back. */
-#define CACHE_LINE     64
-#define LINE_DIRTY     1 /* it was stored to since then */
-#define LINE_HELD      2 /* DRAM may hold something other than zeros there */
-#define LINE_FLAG_BITS 2
+#define CACHE_LINE 64
+
+/* After `last_writers` comes one of these for each cache line of RAM. */
+struct line {
+    uint64_t held;   /* a bit for each byte that may be other than zero in DRAM */
+    uint32_t events; /* how many came before its last write-back */
+    uint32_t dirty;  /* it was stored to since then */
+};
 
 /* An instruction. The code around it tells which program it belongs to. */
 struct site {

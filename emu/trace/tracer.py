@@ -32,8 +32,7 @@ _TALLIES = _TALLY_KEYS + _TALLY_COUNT * _WORD.size
 _SITES = _TALLIES + _TALLY_COUNT * _TALLY.size + _SITE_COUNT * _WORD.size
 _CALLS = _SITES + _SITE_COUNT * _SITE.size
 _LAST_WRITERS = _CALLS + _CALL_COUNT * _WORD.size
-_CACHE_LINE, _LINE = 64, struct.Struct("<I")
-_LINE_DIRTY, _LINE_HELD, _LINE_FLAG_BITS = 1, 2, 2
+_CACHE_LINE, _LINE = 64, struct.Struct("<QII")
 
 
 class Pattern(NamedTuple):
@@ -155,20 +154,18 @@ class Tracer:
 
     def flushed_since(self, event: Event, address: int, size: int) -> bool:
         """Whether all that was stored to these bytes up to `event` has surely reached DRAM."""
-        return all(
-            not line & _LINE_DIRTY or line >> _LINE_FLAG_BITS > event.number
-            for line in self._lines_of(address, size)
-        )
+        lines = self._lines_of(address, size)
+        return all(not dirty or events > event.number for _, events, dirty in lines)
 
     def blank_in_dram(self, address: int, size: int) -> bool:
-        """Whether these bytes are surely zeros in DRAM too, given that a CPU reads them so."""
-        stale = _LINE_DIRTY | _LINE_HELD
-        return all(line & stale != stale for line in self._lines_of(address, size))
+        """Whether these bytes are surely zeros in DRAM, whatever the cache holds."""
+        masks = b"".join(_WORD.pack(held) for held, *_ in self._lines_of(address, size))
+        return not int.from_bytes(masks, "little") >> address % _CACHE_LINE & (1 << size) - 1
 
-    def _lines_of(self, address: int, size: int) -> Iterator[int]:
+    def _lines_of(self, address: int, size: int) -> Iterator[tuple[int, int, int]]:
         first, last = (self._offset(at) // _CACHE_LINE for at in (address, address + size - 1))
         size, place = (last + 1 - first) * _LINE.size, self._lines + first * _LINE.size
-        return (line for (line,) in _LINE.iter_unpack(os.pread(self._files["shared"], size, place)))
+        return _LINE.iter_unpack(os.pread(self._files["shared"], size, place))
 
     def _offset(self, address: int) -> int:
         return address if address < self._ranges[0].end else address - self._hole

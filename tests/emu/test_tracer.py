@@ -71,6 +71,7 @@ def test_a_wipe_reaches_dram_only_once_each_of_its_lines_is_flushed(traced, afte
     for command in after:
         machine.ask(*command)
     *_, wipe = tracer.events()
+    machine.ask("w", TARGET + 40, 1)  # A neighbour in the last line changes nothing.
     assert tracer.flushed_since(wipe, TARGET, 32) == tracer.blank_in_dram(TARGET, 32) == flushed
 
 

@@ -1,6 +1,7 @@
 """What HyperCrypt claims against each attack, and the control that keeps each claim honest."""
 
 from coldbench.attacks.base import Ability, Attack
+from coldbench.attacks.dirty_cache import FLUSHED
 from coldbench.attacks.dma import CANNOT_WRITE
 from coldbench.defences.base import WIPED, CheckClaim, Claim, standard_claims
 from coldbench.defences.hypercrypt.settings import HyperCryptSettings
@@ -28,6 +29,8 @@ def claims(
     settings: HyperCryptSettings, scenario: Scenario, attack: Attack
 ) -> list[Claim | CheckClaim]:
     _check(settings, scenario, attack)
+    if Ability.DROP_CACHES in attack.can and settings.encrypt:
+        return [CheckClaim(FLUSHED, True, "no-flush")]
     if Ability.READ_RAM not in attack.can:
         return []
     if attack.route == "device":

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from coldbench.attacks import dma, guess, tamper
+from coldbench.attacks import dirty_cache, dma, guess, tamper
 from coldbench.attacks.base import Ability, Attack
 from coldbench.defences.base import WIPED, CheckClaim, Claim, Claims, standard_claims
 from coldbench.defences.hypnoguard.settings import HypnoguardSettings, Moment
@@ -32,6 +32,8 @@ def claims(settings: HypnoguardSettings, scenario: Scenario, attack: Attack) -> 
     if "wrong-password" in settings.moments and settings.threshold == 1:
         raise InputError("with a threshold of 1, no prompt follows a wrong password")
     if scenario.state == "awake":
+        if Ability.DROP_CACHES in attack.can:
+            return [CheckClaim(dirty_cache.FLUSHED, True, "no-flush")]
         if not reads:
             raise InputError("Hypnoguard acts only on a machine that goes to sleep")
         return _awake()

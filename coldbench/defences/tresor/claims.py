@@ -1,6 +1,7 @@
 """What TRESOR claims against each attack, and the control that keeps each claim honest."""
 
 from coldbench.attacks.base import Ability, Attack
+from coldbench.attacks.dirty_cache import FLUSHED
 from coldbench.defences.base import WIPED, CheckClaim, Claim, standard_claims
 from coldbench.errors import InputError
 from coldbench.scenario import Scenario
@@ -19,6 +20,8 @@ def shows_scratch(scenario: Scenario) -> bool:
 
 
 def claims(scenario: Scenario, attack: Attack) -> list[Claim | CheckClaim]:
+    if Ability.DROP_CACHES in attack.can:
+        return [CheckClaim(FLUSHED, True, "no-flush")]
     if Ability.READ_RAM not in attack.can:
         return []
     if scenario.bare_metal:
