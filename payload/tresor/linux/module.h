@@ -69,6 +69,9 @@ u8 tresor_read_key_byte(unsigned int index);
 void tresor_append_key_byte(u8 byte);
 void tresor_wipe_down_to(void *lowest);
 
+/* Whole cache lines, so that no neighbour makes one dirty again after its flush. */
+#define WIPED_ALONE ____cacheline_aligned
+
 /* wipe.c: each of these zeroes memory, and flushes it from the caches. */
 void wipe(void *secret, size_t size);
 void wipe_exception_stacks(void *unused); /* this CPU's */

@@ -29,7 +29,7 @@ struct hmac {
 static struct {
     struct hmac keyed, running;
     u8 block[SHA256_BLOCK_SIZE], mac[SHA256_DIGEST_SIZE], key[TRESOR_KEY_SIZE];
-} scratch;
+} WIPED_ALONE scratch;
 static DEFINE_MUTEX(deriving);
 
 static bool as_paper(void)

@@ -23,7 +23,7 @@ MODULE_PARM_DESC(prompt_on_wake, "ask for the password after sleep; or else wait
 struct line {
     char text[PASSWORD_MAX];
     size_t size; /* goes on counting when `text` is full */
-};
+} WIPED_ALONE;
 
 static DEFINE_MUTEX(prompting);
 static DEFINE_SPINLOCK(typing_lock);

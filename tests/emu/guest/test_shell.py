@@ -151,6 +151,31 @@ def test_linux_is_told_the_true_rate_of_its_clock(guest):
     assert ending - started - 0.05 < last - first < end - start + 0.05
 
 
+def test_suspend_to_idle_lasts_until_the_wake_and_leaves_s3_as_it_was(guest):
+    with pytest.raises(SleepRefusedError, match="busy"):
+        guest.sleep("echo busy; false", to_idle=True)
+    guest.sleep(to_idle=True)
+    assert (guest.asleep, guest.machine.asleep) == (True, False)
+    with pytest.raises(BrokenError, match="asleep"):
+        guest.run("true")
+    guest.wake()
+    guest.sleep()
+    assert guest.machine.asleep
+    guest.wake()
+
+
+def test_guest_that_leaves_suspend_to_idle_by_itself_is_caught(guest):
+    guest.machine.console.skip()
+    guest.run("echo enabled > /sys/bus/serio/devices/serio0/power/wakeup")
+    guest.wait_for_keyboard()
+    guest.sleep(to_idle=True)
+    guest.type(" ")
+    guest.machine.expect("resume from suspend-to-idle\n", stage="waking by a key")
+    with pytest.raises(BrokenError, match="by itself"):
+        guest.wake()
+    guest.resumed()
+
+
 def test_a_panic_ends_the_wait_with_its_cause(guest):
     """Last, because it ends the guest."""
     with pytest.raises(BrokenError, match="crashing: Kernel panic - not syncing: sysrq"):

@@ -69,6 +69,12 @@ def test_a_device_that_writes_ram_makes_the_kernel_give_up_the_key(coldbench_run
 
 @guest
 @long
+def test_the_wipes_reach_dram_but_a_mutants_stay_in_the_cache(coldbench_run):
+    assert_claims_hold(coldbench_run("tresor", "dirty-cache", memory="256M", cpus=1))
+
+
+@guest
+@long
 def test_a_wrapped_key_is_protected_across_sleep_with_the_papers_derivation(coldbench_run):
     settings = {"key": "wrapped", "kdf": "paper"}
     run = coldbench_run("tresor", "cold-boot", state="asleep", memory="256M", settings=settings)
