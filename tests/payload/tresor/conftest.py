@@ -1,3 +1,4 @@
+import random
 import subprocess
 from contextlib import contextmanager
 from pathlib import Path
@@ -23,8 +24,10 @@ class Lab(Guest):
         return self.run(command).output.strip()
 
     def put(self, file, secret):
-        hidden = bytes(byte ^ 0xFF for byte in secret).hex()
-        return self.say(f"user write /sys/kernel/tresor/{file} {hidden}")
+        """The command stays in RAM, so it carries the secret under a random pad."""
+        pad = random.Random(len(secret)).randbytes(len(secret))
+        hidden = bytes(a ^ b for a, b in zip(secret, pad, strict=True))
+        return self.say(f"user write /sys/kernel/tresor/{file} {hidden.hex()} {pad.hex()}")
 
     def key_on(self, cpu):
         registers = self.machine.registers(cpu)

@@ -94,14 +94,16 @@ static void through_perf(void)
     puts("set");
 }
 
-/* write FILE HEX: HEX is the complement of what is written, so the command holds no copy of it. */
+/* write FILE HEX PAD: writes their XOR, so that the command holds no copy of it. */
 static void write_secret(char **word)
 {
     volatile unsigned char *secret = text;
+    static unsigned char pad[sizeof(text)];
     size_t size = from_hex(word[2], text);
 
+    from_hex(word[3], pad);
     for (size_t i = 0; i < size; i++)
-        secret[i] ^= 0xff;
+        secret[i] ^= pad[i];
     long written = write(must(open(word[1], O_WRONLY)), text, size);
     explicit_bzero(text, size);
     must(written);
