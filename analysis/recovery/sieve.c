@@ -9,6 +9,7 @@
 #include <stdbool.h>
 #include <string.h>
 
+#include "../target.h"
 #include "recovery.h"
 
 #define BLOCK 1024 /* places scored together */
@@ -200,9 +201,10 @@ INLINE size_t sift_all(const struct sieve *sieve, int nk, const uint8_t *data, s
     return count;
 }
 
-__attribute__((target_clones("arch=x86-64-v4", "avx2", "default"))) size_t
-recovery_sieve(const struct sieve *sieve, const uint8_t *data, size_t size, struct hit *hits,
-               size_t room)
+/* Static, because clang 14 exports a cloned function under another name. */
+__attribute__((target_clones(AVX512_CLONE, "avx2", "default"))) static size_t
+sift_on_this_cpu(const struct sieve *sieve, const uint8_t *data, size_t size, struct hit *hits,
+                 size_t room)
 {
     switch (sieve->key_bytes) {
     case 16:
@@ -212,4 +214,10 @@ recovery_sieve(const struct sieve *sieve, const uint8_t *data, size_t size, stru
     default:
         return sift_all(sieve, 8, data, size, hits, room);
     }
+}
+
+size_t recovery_sieve(const struct sieve *sieve, const uint8_t *data, size_t size, struct hit *hits,
+                      size_t room)
+{
+    return sift_on_this_cpu(sieve, data, size, hits, room);
 }
