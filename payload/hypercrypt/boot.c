@@ -28,7 +28,7 @@ struct __attribute__((packed)) map_entry {
 #define IMAGE_SUFFIX ".bin "
 
 struct boot boot = {
-    .options = {.window = 1024, .encrypt = 1, .policy = POLICY_REUSE, .drain = 100},
+    .options = {.window = 1024, .encrypt = 1, .policy = POLICY_REUSE, .drain = 10},
 };
 
 static const struct {

@@ -11,7 +11,7 @@ struct options {
     uint32_t window;   /* in pages; 0, with encrypt=0, maps all of RAM */
     uint32_t encrypt;  /* 0 is the baseline for measurements */
     uint32_t policy;   /* an enum policy_kind */
-    uint32_t drain;    /* an idle guest's pages leave after this many milliseconds; 0 is never */
+    uint32_t drain;    /* unused pages leave after this many idle milliseconds; 0 is never */
     uint32_t password; /* 1 asks for one, in place of the TPM's random numbers */
     uint32_t trace;    /* how many faults to record */
 };

@@ -19,7 +19,6 @@ from coldbench.toolchain import elf
 _STATUS = struct.Struct("<8Q8Q")  # struct status, in status.h
 _SPANS = ("arena", "window", "bounce buffers", "trace")
 _POLL_SECONDS = 0.02
-_DRAINS_TO_SETTLE = 3  # A page leaves at the second search after its use, and one may be under way.
 
 # The hypervisor encrypts the guest's boot parameters here, and Linux never reuses the page.
 _KNOWN_PAGE, _KNOWN_AT, _KNOWN_TEXT = 0x10000, 0x202, b"HdrS"
@@ -83,11 +82,6 @@ class Hypervisor:
         """A page as it was when it last left the window."""
         cipher = Cipher(algorithms.AES(key), modes.XTS(address.to_bytes(16, "little")))
         return cipher.decryptor().update(self.machine.read(address, PAGE_SIZE))
-
-    def wait_until_drained(self) -> None:
-        """Return once no page that was last used before this call is in the window."""
-        enough = self.status().drains + _DRAINS_TO_SETTLE
-        self.wait(lambda now: now.drains >= enough or not now.resident, stage="draining the window")
 
     def wait(self, done: Callable[[Status], bool], *, stage: str) -> None:
         """The hypervisor signals nothing, so this polls its counters."""

@@ -1,7 +1,9 @@
 """HyperCrypt's slides beside our results, and what each window costs and exposes."""
 
+import math
 import re
 from collections.abc import Iterator
+from itertools import cycle, product
 
 from coldbench.defences.hypercrypt.claims import IN_USE, MEMORY_KEY
 from coldbench.reports import drawing
@@ -14,6 +16,8 @@ from coldbench.reports.results import Measurement, Results
 _TOPIC = "hypercrypt"
 _AT_REST = ("password", "file-data")
 _PATTERN = r"pattern, window \d+: pages in the clear"
+_EXPOSURE = r"exposure, window (\d+), drain (\d+), (\w+): (.+)"
+_KEYS = ("disk-key", "private-key")
 _THRASHING = 50
 _PANELS = {
     "faults": "Faults per request",
@@ -26,7 +30,7 @@ def _window(row: Measurement) -> int:
     return int(re.findall(r"window (\d+)", row.name)[0])
 
 
-def _cost_against_exposure(results: Results) -> Iterator[Chart]:
+def _cost_by_window(results: Results) -> Iterator[Chart]:
     rows = results.measured(_TOPIC, r"nginx, window \d+: .*")
     if not rows:
         return
@@ -42,13 +46,53 @@ def _cost_against_exposure(results: Results) -> Iterator[Chart]:
             "nginx under ApacheBench, by the size of the window. Faults and pages carry over to "
             f"hardware; times do not. Host: {hosts(rows)}."
         )
-        title = "HyperCrypt's cost against its exposure"
+        title = "HyperCrypt's cost by the size of its window"
         chart = sheet.chart("hypercrypt-windows", title, caption, HEADS, values(rows))
     yield chart
 
 
+def _exposure_against_cost(results: Results) -> Iterator[Chart]:
+    """A panel for each key and kind of work, a line for each window, a point for each drain."""
+    rows = results.measured(_TOPIC, _EXPOSURE)
+    points: dict[tuple[str, int, int], dict[str, float]] = {}
+    for row in rows:
+        window, drain, work, measure = re.findall(_EXPOSURE, row.name)[0]
+        points.setdefault((work, int(window), int(drain)), {})[measure] = row.ours
+    points = {at: found for at, found in points.items() if {"faults", *_KEYS} <= found.keys()}
+    if not points:
+        return
+    works = sorted({work for work, _, _ in points}, reverse=True)
+    styles = dict(zip(sorted({window for _, window, _ in points}), cycle(SERIES)))
+    order = sorted(points, key=lambda at: at[2] or math.inf)
+    with drawing.canvas("emulated", 5) as sheet:
+        panels = sheet.figure.subplots(len(_KEYS), len(works), sharex="col", squeeze=False)
+        for axes, (key, work) in zip(panels.flat, product(_KEYS, works), strict=True):
+            for window, style in styles.items():
+                line = {
+                    at[2]: (points[at]["faults"], points[at][key])
+                    for at in order
+                    if at[:2] == (work, window)
+                }
+                axes.plot(*zip(*line.values(), strict=True), **style, clip_on=False)
+                for drain, place in line.items():
+                    text = str(drain or "never")
+                    axes.annotate(text, place, (4, 3), textcoords="offset points", size=7)
+            axes.set(title=f"{key}, {work} work", xlabel="Faults per round of work")
+            axes.set(ylabel="% of instants leaked", xlim=(0, None), ylim=(0, None))
+            axes.grid(axis="y")
+        sheet.legend({f"Window of {window}": style for window, style in styles.items()})
+        caption = (
+            "Each point is a median over boots of a stock Linux, beside its drain time in ms. "
+            f"Lower is safer, and further left is cheaper. Host: {hosts(rows)}."
+        )
+        title = "How often HyperCrypt exposes a key, against its cost"
+        chart = sheet.chart("hypercrypt-exposure", title, caption, HEADS, values(rows))
+    yield chart
+
+
 def _costs(results: Results) -> Iterator[Chart]:
-    yield from _cost_against_exposure(results)
+    yield from _exposure_against_cost(results)
+    yield from _cost_by_window(results)
     yield from bars(
         results.measured(_TOPIC, "policy reuse, window 1024, .*"),
         "hypercrypt-policies",

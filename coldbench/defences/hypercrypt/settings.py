@@ -15,7 +15,7 @@ class HyperCryptSettings(Settings):
     window: int = Field(1024, ge=1, le=1 << 18, description="pages that may be in the clear")
     policy: Policy = Field("reuse", description="which page leaves the window")
     drain: int = Field(
-        100, ge=0, le=10_000, description="ms of idleness after which pages leave; 0 is never"
+        10, ge=0, le=10_000, description="idle ms after which an unused page leaves; 0 is never"
     )
     key: Literal["tpm", "password"] = Field("tpm", description="where the key comes from")
     in_use: bool = Field(True, description="the owner is working on app-data during the attack")
@@ -24,8 +24,8 @@ class HyperCryptSettings(Settings):
 
     @model_validator(mode="after")
     def _drain_leaves_time_to_work(self) -> Self:
-        if 0 < self.drain < 10:
-            raise ValueError("drain is 0 for never, or at least 10 ms")
+        if 0 < self.drain < 3:
+            raise ValueError("drain is 0 for never, or at least 3 ms")
         return self
 
     def command_line(self) -> str:

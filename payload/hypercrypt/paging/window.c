@@ -17,10 +17,14 @@
 /* Stopping another core is dear, so each time makes room for this share of the window. */
 #define BATCHES 32
 
+/* Code is rarely a secret, and is most of what a guest needs on waking, so it drains later. */
+#define CODE_PATIENCE 10
+
 static struct frame {
     uint64_t *entry; /* NULL while the frame is free */
     uint64_t address;
-    bool dirty;
+    uint64_t last_use; /* the time of the drain that last found it used */
+    bool dirty, fetched;
     bool used_for_policy, used_for_drain; /* each takes its own copy of the accessed bit */
 } * frames;
 
@@ -166,7 +170,8 @@ static void fill(uint32_t number, uint32_t reference)
     uint64_t *entry = memory_entry(address);
     bool guess = reference & REFERENCE_GUESS;
 
-    frames[number] = (struct frame){.entry = entry, .address = address};
+    frames[number] =
+        (struct frame){.entry = entry, .address = address, .fetched = reference & REFERENCE_FETCH};
     status->read_ahead += guess;
     if (*entry & PTE_SEALED && boot.options.encrypt) {
         cipher_decrypt(address, (void *)address, contents(number));
@@ -241,25 +246,35 @@ bool window_write(uint64_t address, const void *from, size_t size)
     return transfer(address, (uint8_t *)from, size, true);
 }
 
-void window_drain(void)
+/* A page that was read ahead and not used has no last use, and so leaves at once. */
+static bool is_due(struct frame *frame, uint64_t now, uint64_t patience)
 {
+    bool code = frame->fetched && !(*(volatile uint64_t *)frame->entry & PTE_DIRTY);
+
+    collect_accessed_bit(frame);
+    if (frame->used_for_drain)
+        frame->last_use = now;
+    frame->used_for_drain = false;
+    return !frame->last_use || frame->last_use + patience * (code ? CODE_PATIENCE : 1) <= now;
+}
+
+void window_drain(uint64_t now, uint64_t patience)
+{
+    static uint64_t forgotten;
     uint32_t first = free_count;
 
-    for (uint32_t number = 0; number < boot.options.window; number++) {
-        struct frame *frame = &frames[number];
-        if (!frame->entry)
-            continue;
-        collect_accessed_bit(frame);
-        if (!frame->used_for_drain) {
+    for (uint32_t number = 0; number < boot.options.window; number++)
+        if (frames[number].entry && is_due(&frames[number], now, patience)) {
             policy_forget(policy, number);
             unmap(number);
             status->drained++;
         }
-        frame->used_for_drain = false;
-    }
     put_out(first);
     status->resident = boot.options.window - free_count;
-    policy_drain(policy);
+    if (forgotten + patience <= now) { /* so that nothing that has drained is read ahead again */
+        policy_drain(policy);
+        forgotten = now;
+    }
     status->drains++;
 }
 

@@ -24,8 +24,8 @@ bool window_fault(uint64_t address, bool fetch);
 bool window_read(uint64_t address, void *to, size_t size);
 bool window_write(uint64_t address, const void *from, size_t size);
 
-/* Puts out every page that has not been used since the last call. */
-void window_drain(void);
+/* Puts out every page that has gone unused for `patience`, as far as the calls so far can tell. */
+void window_drain(uint64_t now, uint64_t patience);
 
 /* For a machine that is about to stop: wipes window and bounce buffers. Never unlock after it. */
 void window_abandon(void);

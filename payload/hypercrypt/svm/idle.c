@@ -8,6 +8,12 @@
 #define MEASUREMENTS    8
 #define NAPS_PER_PERIOD 4
 
+/*
+ * Time in which a core works counts this much less. If pages left faster than faults can fetch
+ * them, a guest whose work fits the window would never get all of it in.
+ */
+#define BUSY_DISCOUNT 16
+
 static uint64_t period_in_tsc, nap_in_ticks;
 static _Atomic uint64_t next_drain;
 
@@ -32,16 +38,23 @@ void idle_prepare(void)
     nap_in_ticks = ticks_per_ms * boot.options.drain / NAPS_PER_PERIOD;
 }
 
-/* Only idle time counts, so a busy guest keeps its pages. Returns whether any are left. */
-static bool drain_if_due(void)
+static uint64_t drain_time(void)
+{
+    uint64_t idle = cores_idle_time;
+
+    return idle + (__builtin_ia32_rdtsc() - idle) / BUSY_DISCOUNT;
+}
+
+bool idle_drain(void)
 {
     if (!boot.options.drain || !hypercrypt_status.resident)
         return false;
-    if (cores_idle_time >= next_drain) {
+    if (drain_time() >= next_drain) {
         cores_lock();
-        if (cores_idle_time >= next_drain) {
-            window_drain();
-            next_drain = cores_idle_time + period_in_tsc;
+        uint64_t now = drain_time();
+        if (now >= next_drain) {
+            window_drain(now, period_in_tsc);
+            next_drain = now + period_in_tsc / NAPS_PER_PERIOD;
         }
         cores_unlock();
     }
@@ -88,7 +101,7 @@ void idle(struct core *self)
     bool interrupts = self->vmcb.rflags & RFLAGS_IF;
 
     for (;;) {
-        bool draining = drain_if_due(); /* first, because waiting for the lock takes our NMIs */
+        bool draining = idle_drain(); /* first, because waiting for the lock takes our NMIs */
         if (self->guest_nmi || self->start != CORE_RUNS)
             return;
         uint8_t vector = draining && interrupts ? nap(self) : core_halt(self, interrupts);

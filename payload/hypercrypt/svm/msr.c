@@ -28,7 +28,8 @@ static const struct {
     {MSR_APIC_BASE, MSR_APIC_BASE, READ},
     {0x048, 0x049, READ | WRITE}, /* speculation controls */
     {0x174, 0x176, READ | WRITE}, /* SYSENTER */
-    {X2APIC_FIRST, X2APIC_ERROR_STATUS, READ | WRITE},
+    {X2APIC_FIRST, X2APIC_EOI - 1, READ | WRITE},
+    {X2APIC_EOI + 1, X2APIC_ERROR_STATUS, READ | WRITE},
     {X2APIC_TIMER, X2APIC_TIMER, READ | WRITE},
     {X2APIC_THERMAL, X2APIC_ERROR, READ},
     {X2APIC_TIMER_INITIAL, X2APIC_LAST, READ | WRITE},
@@ -115,6 +116,9 @@ static bool write_msr(struct core *self, uint32_t msr, uint64_t value)
         if (value & PAT_INVALID)
             return false;
         vmcb->pat = value;
+        break;
+    case X2APIC_EOI: /* so that a guest that only computes exits at each tick, and can be drained */
+        wrmsr(X2APIC_EOI, 0);
         break;
     case X2APIC_ICR:
         send_ipi(self, value);

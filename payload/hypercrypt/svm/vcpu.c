@@ -178,6 +178,7 @@ static bool answer(struct core *self)
 void vcpu_run(struct core *self)
 {
     for (;;) {
+        idle_drain();
         while (self->start != CORE_RUNS)
             await_startup(self);
         enter(self);

@@ -70,7 +70,9 @@ def switch_on(puppet_kernel, tmp_path):
     with ExitStack() as machines:
 
         def start(mutant=None, hardware=None, equip=lambda config: config, **settings):
-            driver = HyperCrypt(HyperCryptSettings(**{"window": 256} | settings), mutant)
+            driver = HyperCrypt(
+                HyperCryptSettings(**{"window": 256, "drain": 0} | settings), mutant
+            )
             usual = {"kernel": puppet_kernel, "memory": 192 * MIB, "cpus": 1}
             directory = tmp_path / f"machine-{len(list(tmp_path.glob('machine-*')))}"
             config = MachineConfig(

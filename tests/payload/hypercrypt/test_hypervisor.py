@@ -3,6 +3,7 @@
 import ctypes
 import hashlib
 import struct
+import time
 
 import pytest
 
@@ -10,7 +11,7 @@ from coldbench.defences.hypercrypt.claims import least_window
 from coldbench.defences.hypercrypt.driver import PROMPT, RUNNING
 from coldbench.defences.hypercrypt.replay import replay
 from coldbench.defences.hypercrypt.settings import POLICIES, HyperCryptSettings
-from coldbench.emu.machine import PAGE_SIZE, Disk
+from coldbench.emu.machine import DEFAULT_TIMEOUT, PAGE_SIZE, Disk
 from coldbench.emu.memory import Region
 from coldbench.emu.trace.tracer import Tracer
 from coldbench.errors import BrokenError
@@ -22,6 +23,7 @@ WINDOW, WORDS = 256, PAGE_SIZE // 4
 DATA, PAGES, MARK = 16 * MIB, 4 * WINDOW, 0x5EC2E7ED
 INVALID_OPCODE, PROTECTION = 6, 13
 IOMMU, IOAPIC, MASKED = 0xFED80000, 0xFEC00000, 1 << 16
+END_OF_INTERRUPT = 0x80B
 DISK_PORT, RING, BUFFERS = 0x5000, 2 * MIB, 3 * MIB
 NEEDS_RESET = 0x40
 
@@ -137,6 +139,39 @@ def test_reading_ahead_stops_at_a_secret_that_has_left_the_window(boot, mutant):
     assert bool(marked_pages(puppet.machine)) == bool(mutant)
 
 
+def drains(puppet, text, seconds=DEFAULT_TIMEOUT):
+    """Whether a text leaves the window in time. The puppet polls its port, and so never halts."""
+    window, deadline = puppet.hypervisor.status().window, time.monotonic() + seconds
+    while text in puppet.machine.read(window.address, window.size):
+        if time.monotonic() > deadline:
+            return False
+        puppet.ask("M", END_OF_INTERRUPT, 0)
+    return True
+
+
+@pytest.mark.parametrize("mutant", [None, "drains-only-idle"])
+def test_a_guest_that_never_halts_is_drained_as_it_ends_its_interrupts(boot, mutant):
+    puppet, secret = boot(mutant, drain=3), b"a secret at rest"
+    puppet.write(DATA, secret)
+    if mutant:
+        assert not drains(puppet, secret, seconds=1)  # Twenty times as long as it should take.
+    else:
+        assert drains(puppet, secret)
+    assert puppet.ask("r", DATA) == int.from_bytes(secret[:4], "little")
+
+
+def test_code_drains_later_than_data_unless_it_is_written_to(boot):
+    puppet, code, written = boot(drain=30), b"\xc3 only ever run", b"\xc3 run, then changed"
+    puppet.write(DATA, code)
+    puppet.write(2 * DATA, written)
+    assert drains(puppet, code) and drains(puppet, written)
+    puppet.ask("x", DATA)
+    puppet.ask("x", 2 * DATA)
+    puppet.ask("f", 2 * DATA + 64, 1, MARK)
+    assert drains(puppet, written)
+    assert not drains(puppet, code, seconds=0)
+
+
 def test_the_guest_has_stand_ins_for_debug_registers_and_the_key_never_leaves_the_real_ones(boot):
     puppet = boot()
     key = puppet.hypervisor.key()
@@ -232,7 +267,7 @@ def test_the_guest_cannot_route_an_interrupt_as_an_init_or_an_smi(boot, mutant):
 
 @pytest.mark.parametrize("mutant", [None, "hasty-wipe"])
 def test_no_core_decrypts_after_the_wipe_that_follows_an_exception(boot, mutant):
-    puppet = boot(mutant, {"cpus": 2}, policy="fifo", drain=0)
+    puppet = boot(mutant, {"cpus": 2}, policy="fifo")
     machine, hypervisor = puppet.machine, puppet.hypervisor
     window, decrypt = hypervisor.status().window, hypervisor.symbols["cipher_decrypt"].address
     puppet.ask("f", DATA, PAGES * WORDS, MARK)

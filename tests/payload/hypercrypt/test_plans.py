@@ -22,7 +22,7 @@ def plan(attack="cold-boot", defence="hypercrypt", settings=None, **more):
         ({"settings": {"window": 256}, "cpus": 4}, "at least 320"),
         ({"settings": {"window": 0}}, "window"),
         ({"settings": {"window": 20_000}, "memory": "256M"}, "has room for"),
-        ({"settings": {"drain": 1}}, "at least 10 ms"),
+        ({"settings": {"drain": 1}}, "at least 3 ms"),
         ({"settings": {"window": 4096}, "cpus": 33}, "at most 32 CPUs"),
         ({"state": "asleep"}, "only awake"),
         ({"defence": "hypercrypt+tresor"}, "cannot share one guest"),

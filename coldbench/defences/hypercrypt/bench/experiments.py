@@ -21,7 +21,7 @@ DEFAULT_WINDOW = 1024
 _PEER = "no encryption"
 _BOOT_TARGET = 2
 _REQUESTS, _FEW_REQUESTS = 500, 30  # Few for the windows under which nginx crawls.
-_READING_SECONDS = 1
+_READING_SECONDS = _SETTLING_SECONDS = 1
 _PATTERN = "Jq7vXc2ZpL9wTk4m"  # 128 bits, as the paper's
 _FILL, _MOST_FILL = 128 * MIB, 320 * MIB
 _IDLE_SAMPLES, _IDLE_INTERVAL = 100, 0.05
@@ -75,7 +75,7 @@ def _pages_left_by_pattern(lab: Lab, size: int, window: int) -> int:
 
 def _pages_when_idle(lab: Lab) -> float:
     """The mean over a few seconds: Linux wakes now and then, and its pages come and go."""
-    lab.hypervisor.wait_until_drained()
+    time.sleep(_SETTLING_SECONDS)
     samples = []
     for _ in range(_IDLE_SAMPLES):
         time.sleep(_IDLE_INTERVAL)

@@ -36,6 +36,13 @@ class Cost:
         return Cost(*((now - then) / times for now, then in pairs))
 
 
+def spent(hypervisor: Hypervisor) -> Cost:
+    """Since the machine was switched on."""
+    assert isinstance(hypervisor.machine, QemuMachine)
+    used, status = psutil.Process(hypervisor.machine.emulator.pid).cpu_times(), hypervisor.status()
+    return Cost(used.user + used.system, status.faults, status.encrypted)
+
+
 class Lab(Guest):
     machine: QemuMachine
 
@@ -44,12 +51,7 @@ class Lab(Guest):
         self.hypervisor = hypervisor
 
     def spent(self) -> Cost:
-        """Since the machine was switched on."""
-        used, status = (
-            psutil.Process(self.machine.emulator.pid).cpu_times(),
-            self.hypervisor.status(),
-        )
-        return Cost(used.user + used.system, status.faults, status.encrypted)
+        return spent(self.hypervisor)
 
     def cost(self, command: str, times: int = 1) -> Cost:
         before = self.spent()
