@@ -84,8 +84,9 @@ static uint8_t nap(struct core *self)
         (stopped ? left : left <= ticks))
         return core_halt(self, true);
 
-    wrmsr(X2APIC_TIMER_INITIAL, ticks);
+    /* In this order: a count that runs out before the vector is written never interrupts. */
     wrmsr(X2APIC_TIMER, timer & ~LVT_MASKED);
+    wrmsr(X2APIC_TIMER_INITIAL, ticks);
     uint8_t vector = core_halt(self, true);
     uint32_t unused = rdmsr(X2APIC_TIMER_CURRENT);
     wrmsr(X2APIC_TIMER, timer);

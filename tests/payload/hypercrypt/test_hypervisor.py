@@ -172,6 +172,21 @@ def test_code_drains_later_than_data_unless_it_is_written_to(boot):
     assert not drains(puppet, code, seconds=0)
 
 
+def test_a_halted_guest_is_drained_even_if_a_nap_is_over_at_once(boot):
+    """On a busy host, a nap can be over before the hypervisor's next instruction."""
+    puppet, secret = boot(drain=10), b"a secret at rest"
+    machine, hypervisor = puppet.machine, puppet.hypervisor
+    machine.write(hypervisor.symbols["nap_in_ticks"].address, bytes(8))
+    puppet.ask("o", 0x21, 0xFF, 1)  # No interrupt from the BIOS's devices.
+    puppet.ask("M", 0x80F, 0x1FF)  # The APIC is on, and its timer stopped.
+    puppet.ask("M", 0x832, MASKED | 0x40)
+    puppet.write(DATA, secret)
+    puppet.write(2 * DATA, bytes.fromhex("fbf4ebfc"))  # sti; hlt, for ever
+    puppet.tell("x", 2 * DATA)
+    hypervisor.wait(lambda now: not now.resident, stage="draining")
+    assert not holds_anything(machine, hypervisor.status().window)
+
+
 def test_the_guest_has_stand_ins_for_debug_registers_and_the_key_never_leaves_the_real_ones(boot):
     puppet = boot()
     key = puppet.hypervisor.key()
