@@ -79,7 +79,7 @@ NOT_PROVED = {
     "masked": ("vmovdqu64 (%rdi), %xmm0{%k1}", "no model"),
     "x87": ("fldl (%rdi); fstpl -8(%rsp)", "no model"),
     "system_call": ("syscall", "no model"),
-    "flush": ("clflush (%rdi)", "no model"),
+    "line": ("clwb (%rdi)", "no model"),
     "on_one_side": ("test %rdx, %rdx; jz 1f; fxsave -512(%rsp); 1:", "no model"),
     "imported": ("call elsewhere@plt", "elsewhere is not in this file"),
     "pointer_call": ("call *%rdx", "not known"),
