@@ -102,7 +102,8 @@ def test_a_sweep_finds_the_token_only_before_logout_and_names_the_plug_in(user, 
 
 @pytest.mark.guest
 def test_without_the_wipe_every_pass_finds_the_token_after_logout(user):
-    user.run("run logout stakeout --memory 256M --cpus 1 --set wipe=false --out broken", 1)
+    settings = "--set wipe=false --set work=idle"  # Work would soon reuse the freed page.
+    user.run(f"run logout stakeout --memory 256M --cpus 1 {settings} --out broken", 1)
     run = coldbench.load_run(user.home / "broken")
     assert run.reasons == ["token at logged-out is leaked, and was expected to be protected"]
     assert {place.image for place in run.secret("token").places} == {"pass 1", "pass 2"}

@@ -281,7 +281,9 @@ class _Trials:
         if dict(owner)["work"] == "own" and not own:
             owner = owner.model_copy(update={"work": "ordinary"})
         # A mutant has the defence's facts, and may leak only to an attack that uses them.
-        same = MUTANT in extra and self.attack.facts and not self.attack.obstacle("awake")
+        facts = {fact for part in owners for fact in self.stack.parts[part].facts}
+        used = self.attack.facts and facts.issuperset(self.attack.facts)
+        same = MUTANT in extra and used and not self.attack.obstacle("awake")
         attack = self.attack.settings if same else self.attack.for_controls()
         settings = flatten(owners | {self.scenario.attack: attack, OWNER: owner})
         needed = [name for part in owners for name in self.stack.parts[part].supplied]

@@ -15,7 +15,8 @@ from coldbench.systems.base import Equip, System
 from coldbench.systems.steps import Command, Do, Step
 
 _WRITE = f"dd if=/dev/urandom of={MOUNT_POINT}/work bs=64k conv=fsync status=none"
-_ORDINARY = f"{_WRITE} count=1; usleep 250000; {USE_KEY_PAIR}; usleep 250000"
+_SAVE = f"{_WRITE} count=1; usleep 150000"
+_ORDINARY = f"{_SAVE}; {_SAVE}; {USE_KEY_PAIR}; {_SAVE}"
 _HEAVY = f"{_WRITE} count=64 oflag=direct & {USE_KEY_PAIR}; wait $!"
 
 

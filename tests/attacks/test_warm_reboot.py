@@ -10,6 +10,7 @@ from types import SimpleNamespace
 import pytest
 
 import coldbench
+from coldbench.attacks.base import Exposure
 from coldbench.attacks.scraper import rom
 from coldbench.attacks.warm_reboot import WarmReboot, WarmRebootSettings
 from coldbench.emu.machine import PAGE_SIZE, Disk, MachineConfig
@@ -46,7 +47,7 @@ def victim(folder, memory=32 * MIB, **settings):
     config = MachineConfig(kernel, folder / "logs", disks=(Disk(disk),), memory=memory, tpm=False)
     with QemuMachine(attack.equip(config)) as machine:
         machine.expect("failed to find the disk", stage="boot")
-        target = SimpleNamespace(machine=machine, directory=folder)
+        target = SimpleNamespace(machine=machine, directory=folder, exposure=Exposure)
         yield machine, lambda: attack.capture(target)
     assert not any(disk.read_bytes()), "the victim's own disk was written"
 

@@ -45,7 +45,7 @@ PROOFS = (
             Property(
                 BRANCHES,
                 "No branch depends on the key.",
-                ("branch-on-key",),
+                ("branch-on-key", "loop-by-key"),
             ),
             Property(
                 ADDRESSES,
@@ -55,7 +55,7 @@ PROOFS = (
             Property(
                 REGISTERS,
                 "No register that the guest could get, or an exit could save, holds any of it.",
-                ("saved-round-keys",),
+                ("saved-round-keys", "key-in-register"),
             ),
         ),
     ),

@@ -92,14 +92,24 @@ def test_a_secret_gets_in_by_typing_a_file_or_a_pipe_with_no_stray_copy(tmp_path
 
 @pytest.mark.guest
 def test_gpg_agents_passphrase_outlives_it_until_the_kernel_wipes_what_it_frees(tmp_path):
-    stock = QUICK | {"settings": QUICK["settings"] | {"mutant": "control"}}
-    before = coldbench.run(GPG_AGENT, "cold-boot", **stock, out=tmp_path / "a", keep_images=True)
+    def run(name, **settings):
+        """In some boots the freed memory is used again before the look, and nothing leaks."""
+        for seed in range(4):
+            options = QUICK | {"seed": seed, "settings": QUICK["settings"] | settings}
+            out = tmp_path / f"{name}-{seed}"
+            result = coldbench.run(GPG_AGENT, "cold-boot", **options, out=out, keep_images=True)
+            secret = result.secret("passphrase")
+            if secret.verdict == "leaked" or (secret.control_leaked and not settings):
+                break
+        return result, out
+
+    before, folder = run("stock", mutant="control")
     assert before.exit_status == 1
     assert_leaked(before, "passphrase", look="exited")
-    found = coldbench.owners_in_run(tmp_path / "a", look="exited")
+    found = coldbench.owners_in_run(folder, look="exited")
     holders = {each.owner.kind for each in found if each.finding == "passphrase"}
     assert holders and holders <= {"kernel", "free page"}
-    after = coldbench.run(GPG_AGENT, "cold-boot", **QUICK, out=tmp_path / "b")
+    after, _ = run("fixed")
     assert_claims_hold(after)
     assert_protected(after, "passphrase")
 

@@ -66,6 +66,12 @@ def test_a_parts_own_secret_has_that_parts_mutant_alone_as_its_control():
     ]
 
 
+def test_every_control_of_an_implant_in_a_stack_can_run():
+    implant = {"state": "awake", "settings": {"implant": True}}
+    plan = resolve(Scenario(defence="hypnoguard+tresor", attack="dma", **implant))
+    assert all(resolve(boot.scenario).trials for boot in plan.boots())
+
+
 @pytest.mark.guest
 def test_no_part_sleeps_before_all_are_armed_and_the_lowest_prompts_first(tmp_path):
     hooks = ("install", "arm", "before-sleep", "after-wake")
