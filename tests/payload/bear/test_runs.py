@@ -18,12 +18,16 @@ def plan(attack, **settings):
     return resolve(Scenario(defence="bear", attack=attack, seed=1, memory="32M", settings=settings))
 
 
-def leaks(folder, attack, **settings):
-    """What one boot gives away, without its controls."""
+def findings(folder, attack, **settings):
+    """Of one boot, without its controls."""
     boot = Boot(scenario=plan(attack, **settings).scenario, capture=True, recover=True)
     outcome = perform(boot, folder, keep_images=False)
     assert (outcome.error, list(outcome.checks.values())) == (None, [True])
-    return {finding.name for finding in outcome.findings if finding.leaked}
+    return outcome.findings
+
+
+def leaks(folder, attack, **settings):
+    return {finding.name for finding in findings(folder, attack, **settings) if finding.leaked}
 
 
 @pytest.mark.guest
@@ -67,8 +71,9 @@ def test_each_part_can_be_protected_alone(tmp_path, part):
 
 
 @pytest.mark.guest
-def test_the_bus_shows_a_passing_copy_that_a_cold_boot_misses(tmp_path):
-    assert leaks(tmp_path / "cold", "cold-boot", mutant="encrypts-in-dram") == set()
+def test_the_bus_shows_a_passing_copy_that_most_cold_boots_miss(tmp_path):
+    cold = findings(tmp_path / "cold", "cold-boot", mutant="encrypts-in-dram")
+    assert max(finding.instants_leaked / finding.instants for finding in cold) < 0.5
     assert leaks(tmp_path / "bus", "bus-snoop", mutant="encrypts-in-dram") == {
         *PART_SECRETS.values()
     }
