@@ -13,6 +13,7 @@ from coldbench.sizes import MIB, format_size
 
 MEMORY_KEY, PASSWORD, IN_USE = "memory-key", "hypercrypt-password", "app-data"
 KEPT_KEY, NO_IOMMU = "kept-key", "no-iommu"
+EXPOSED_KEY = f"{NO_IOMMU}+{KEPT_KEY}"
 _USED_AT_WORK = ("disk-key", "private-key")
 
 MAX_CPUS = 32
@@ -60,7 +61,7 @@ def _against_device(settings: HyperCryptSettings, attack: Attack) -> list[Claim 
     """The IOMMU keeps even the window from a device, so a control must do without it."""
     made = standard_claims(protected=STANDARD)
     if Ability.PATCH_CODE not in attack.can:
-        return [*made, *_own_claims(settings, f"{NO_IOMMU}+{KEPT_KEY}")]
+        return [*made, *_own_claims(settings, EXPOSED_KEY)]
     if not settings.encrypt:
         raise InputError("with encrypt=false there is no key for an implant to take")
     return [
