@@ -6,6 +6,7 @@ from coldbench.analysis.findings import ScanResult, SecretFinding
 from coldbench.config.validation import unknown
 from coldbench.forensics.watch import text
 from coldbench.forensics.watch.result import Watch
+from coldbench.records import following
 from coldbench.records.run import Run, SecretResult
 from coldbench.show import printable
 
@@ -73,6 +74,8 @@ def _found(secret: SecretFinding) -> Iterator[str]:
 def describe(secret: SecretResult) -> str:
     """A secret's verdict, with the place of each copy if it leaked."""
     when = f" at the look {secret.look!r}" if secret.look else ""
+    if secret.verdict == "suspect" and secret.followed:
+        return "\n".join([f"{secret.name} is suspect{when}", *following.describe(secret.followed)])
     if secret.verdict != "leaked":
         verdict = secret.verdict or "undecided"
         return (

@@ -1,13 +1,14 @@
 """coldbench matrix"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, get_args
 
 import typer
 from typer import Argument, Option
 
 from coldbench.cli.options import Json
 from coldbench.records.rates import in_words
+from coldbench.records.run import Verdict
 from coldbench.show import printable, table
 from coldbench.sweeps.matrix import matrix
 from coldbench.sweeps.summary import Cell, Matrix
@@ -35,7 +36,7 @@ def command(
 
 
 def describe_matrix(result: Matrix) -> str:
-    heads = ("defence", "attack", "state", "with", "leaked", "protected", "after decay", "status")
+    heads = ("defence", "attack", "state", "with", *get_args(Verdict), "after decay", "status")
     rows = map(_row, result.runs, result.variations())
     reasons = [f"  {run.directory}: {why}" for run in result.runs for why in run.reasons]
     rates = [
@@ -51,6 +52,6 @@ def describe_matrix(result: Matrix) -> str:
 
 def _row(run: Cell, variation: str) -> tuple[object, ...]:
     s, verdicts = run.scenario, [secret.verdict for secret in run.secrets]
-    counts = verdicts.count("leaked"), verdicts.count("protected")
+    counts = map(verdicts.count, get_args(Verdict))
     decayed = (", ".join(run.decay.recovered) or "nothing") if run.decay else None
     return s.defence, s.attack, s.state, variation or None, *counts, decayed, run.status

@@ -3,6 +3,7 @@
 from pydantic import BaseModel, ConfigDict
 
 from coldbench.analysis.findings import Key, Match
+from coldbench.records.following import Followed
 
 Span = tuple[int, int]
 """The addresses from the first up to, but without, the second."""
@@ -28,6 +29,8 @@ class Finding(Stored):
     instants: int | None = None
     """How many instants were judged: 1 for a machine that is still. None in a record of 0.1.0."""
     instants_leaked: int | None = None
+    followed: Followed | None = None
+    """None unless the secret was marked in this boot."""
 
 
 class ImageRecord(Stored):

@@ -9,14 +9,15 @@ from coldbench.analysis.findings import Match
 from coldbench.config.validation import validate
 from coldbench.errors import BrokenError, InputError
 from coldbench.records.boot import BootResult, Stored
+from coldbench.records.following import Basis, Followed
 from coldbench.records.rates import in_words
 from coldbench.scenario import Scenario
 
 FORMAT = 1
 FILE = "run.json"
 
-Verdict = Literal["leaked", "protected"]
-Expected = Literal[Verdict, "no promise"]
+Verdict = Literal["leaked", "suspect", "protected"]
+Expected = Literal["leaked", "protected", "no promise"]
 Status = Literal["expected", "unexpected", "invalid"]
 EXIT_STATUS: dict[Status, int] = {
     "expected": 0,
@@ -37,6 +38,9 @@ class SecretResult(_Judged):
     """None if the evidence allows neither."""
     expected: Expected
     """With "no promise" the verdict is shown, but fails neither a run nor a replay."""
+    basis: Basis = "search"
+    followed: Followed | None = None
+    """The residue and the exemptions, if the basis is "following"."""
     instants: int | None = None
     instants_leaked: int | None = None
     interval: tuple[float, float] | None = None

@@ -1,5 +1,8 @@
 """A run as text for a terminal."""
 
+from collections.abc import Iterator
+
+from coldbench.records import following
 from coldbench.records.boot import DecayRecord
 from coldbench.records.run import Run, SecretResult, titled
 from coldbench.show import printable, table
@@ -14,7 +17,7 @@ def describe(run: Run) -> str:
     machine = f"{s.machine}, {format_size(s.memory)}, {s.cpus} vCPU, seed {s.seed}"
     blocks = [f"{s.defence} against {s.attack}, {s.state} ({machine})"]
     if run.secrets:
-        blocks.append(_secrets(run))
+        blocks += [_secrets(run), *_followed(run)]
     blocks.append(_checks(run))
     blocks.append("\n".join([*notes(run), *(f"Emulated: {line}" for line in run.emulated)]))
     blocks.append("\n".join([f"Status: {run.status}", *(f"  {why}" for why in run.reasons)]))
@@ -27,13 +30,21 @@ def _secrets(run: Run) -> str:
     rows = [
         (
             *(title, s.control_longest_match, s.longest_match, s.chance_level),
-            *(s.verdict, s.expected, control_of(s)),
+            *(s.verdict, s.expected, control_of(s), s.basis),
             *(s.rate for _ in rates),
         )
         for title, s in titled(run.secrets).items()
     ]
     legend = "Longest matches in bytes, with the defence off (or its mutant) and on"
-    return f"{table((*heads, *rates), rows)}\n{legend}, in {run.bytes_scanned / MIB:,.1f} MiB."
+    shown = table((*heads, "rests on", *rates), rows)
+    return f"{shown}\n{legend}, in {run.bytes_scanned / MIB:,.1f} MiB."
+
+
+def _followed(run: Run) -> Iterator[str]:
+    for title, secret in titled(run.secrets).items():
+        if secret.followed and secret.verdict != "leaked":
+            head = f"{title} was followed from {secret.followed.entered}"
+            yield "\n  ".join([head, *following.describe(secret.followed)])
 
 
 def control_of(secret: SecretResult) -> str:

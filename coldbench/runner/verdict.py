@@ -67,12 +67,16 @@ def _judge_secret(
     if _usable(subject) and found is None:
         result.flaws.append(f"{subject.name}: the defence's driver gave no value for {name}")
     control_leaked = in_control is not None and in_control.leaked
-    if _usable(control) and not control_leaked and not (found and found.leaked):
+    followed = found.followed if found else None
+    suspect = followed is not None and followed.suspect
+    if _usable(control) and not (control_leaked or suspect or (found and found.leaked)):
         result.flaws.append(f"{control.name}: {name} did not leak, so its absence proves nothing")
 
     verdict: Verdict | None = None
     if found and found.leaked:
         verdict = "leaked"
+    elif suspect:
+        verdict = "suspect"
     elif found and control_leaked:
         verdict = "protected"
     if verdict and claim.expected not in (verdict, "no promise"):
@@ -84,6 +88,8 @@ def _judge_secret(
             hex=found.hex if found else None,
             verdict=verdict,
             expected=claim.expected,
+            basis="following" if followed else "search",
+            followed=followed,
             instants=found.instants if found else None,
             instants_leaked=found.instants_leaked if found else None,
             interval=_interval(found) if found and verdict else None,

@@ -170,7 +170,7 @@ def _csv(matrix: Matrix) -> str:
     keys = list(dict.fromkeys(key for run in matrix.runs for key in run.scenario.settings))
     heads = [*_SCENARIO_COLUMNS, *(f"set:{key}" for key in keys), "status", *_CLAIM_COLUMNS]
     text = io.StringIO()
-    writer = csv.DictWriter(text, [*heads, "reasons", "directory", *_LOOK_COLUMNS])
+    writer = csv.DictWriter(text, [*heads, "reasons", "directory", *_LOOK_COLUMNS, "basis"])
     writer.writeheader()
     for run in matrix.runs:
         shared = run.scenario.model_dump(include=set(_SCENARIO_COLUMNS))
@@ -193,7 +193,7 @@ def _rates_csv(matrix: Matrix) -> str:
 
 def _claims(run: Cell) -> Iterator[dict[str, object]]:
     for s in run.secrets:
-        row = s.model_dump(include={*_CLAIM_COLUMNS, *_LOOK_COLUMNS})
+        row = s.model_dump(include={*_CLAIM_COLUMNS, *_LOOK_COLUMNS, "basis"})
         if run.decay and s.look == run.secrets[-1].look:
             row["recovered_after_decay"] = s.name in run.decay.recovered
         row |= dict(zip(("exposed_low", "exposed_high"), s.interval or (), strict=False))
