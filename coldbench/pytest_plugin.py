@@ -53,7 +53,7 @@ def _plan(config: pytest.Config, defence: str | Path, attack: str, fields: dict[
 def coldbench_run(
     pytestconfig: pytest.Config, tmp_path_factory: pytest.TempPathFactory
 ) -> Callable[..., Run]:
-    """coldbench_run(defence, attack, state=, memory=, cpus=, seed=, settings=, keep_images=).
+    """coldbench_run(defence, attack, state=, system=, firmware=, memory=, settings=, ...).
 
     Gives the record of a run with its controls. Equal calls share one run, across xdist's workers.
     """
@@ -86,7 +86,7 @@ def coldbench_run(
 def coldbench_victim(
     pytestconfig: pytest.Config, tmp_path_factory: pytest.TempPathFactory
 ) -> Iterator[Callable[..., Victim]]:
-    """coldbench_victim(defence, memory=, cpus=, seed=, settings=).
+    """coldbench_victim(defence, system=, firmware=, memory=, cpus=, seed=, settings=).
 
     Gives a running machine with the defence installed and the secrets planted, until the test ends.
     """

@@ -9,7 +9,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from coldbench.attacks.base import State
 from coldbench.config.settings import Value
 from coldbench.config.validation import validate
-from coldbench.emu.machine import MAX_CPUS, MAX_MEMORY, MIN_MEMORY
+from coldbench.emu.machine import MAX_CPUS, MAX_MEMORY, MIN_MEMORY, Firmware
 from coldbench.sizes import MIB, format_size, parse_size
 
 MAX_SEED = 2**53 - 1  # The largest that every reader of JSON keeps exactly.
@@ -28,6 +28,7 @@ Memory = Annotated[int, BeforeValidator(_memory)]
 Cpus = Annotated[int, Field(ge=1, le=MAX_CPUS)]
 Seed = Annotated[int, Field(ge=0, le=MAX_SEED)]
 MachineName = Literal["qemu", "bochs"]
+SystemName = Literal["small", "debian-13"]
 
 
 class Scenario(BaseModel):
@@ -39,6 +40,9 @@ class Scenario(BaseModel):
     attack: str
     state: State | None = None
     machine: MachineName = "qemu"
+    system: SystemName = "small"
+    firmware: Firmware = "bios"
+    """If this or `system` is not given, `plan.resolve` takes the one that the defence needs."""
     memory: Memory = 512 * MIB
     cpus: Cpus = 2
     seed: Seed = Field(default_factory=lambda: random.SystemRandom().getrandbits(32))

@@ -26,6 +26,7 @@ C_BIT = 1 << 47  # With SME, this bit of a physical address has RAM encrypted.
 DEFAULT_TIMEOUT = 180.0  # Generous, because the host may be running many machines.
 _LAST_BREATH = 5.0  # How long an emulator that has closed its sockets may take to exit.
 
+Firmware = Literal["bios", "uefi"]
 Keyboard = Literal["ps2", "usb", "usb-hub"]
 TpmInterface = Literal["tis", "crb"]
 
@@ -48,6 +49,7 @@ class MachineConfig:
     modules: tuple[Path, ...] = ()  # For a Multiboot image, in place of `initrd`.
     cmdline: str = ""
     disks: tuple[Disk, ...] = ()
+    firmware: Firmware = "bios"  # SeaBIOS or OVMF.
     memory: int = 512 * MIB
     cpus: int = 2
     tpm: bool = True

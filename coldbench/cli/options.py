@@ -13,5 +13,11 @@ KeepImages = Annotated[
     bool, typer.Option("--keep-images", help="Keep the raw images and the encrypted volumes.")
 ]
 Defence = Annotated[str, typer.Argument(help="A name from `list`, A+B, or a defence's TOML file.")]
+System = Annotated[
+    str | None, typer.Option(help="small or debian-13. Default: small, or the defence file's.")
+]
+Firmware = Annotated[
+    str | None, typer.Option(help="bios or uefi. Default: bios, or the defence file's.")
+]
 Memory = Annotated[str, typer.Option(metavar="SIZE", help="The guest's RAM.")]
 Cpus = Annotated[int, typer.Option(help="The guest's CPUs.")]

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from coldbench.cli.options import Cpus, Defence, Json, KeepImages, Memory, Out
+from coldbench.cli.options import Cpus, Defence, Firmware, Json, KeepImages, Memory, Out, System
 from coldbench.config import settings
 from coldbench.records.text import describe
 from coldbench.runner.run import run
@@ -18,6 +18,8 @@ def command(
         str | None, Option(help="awake, asleep or s2idle. Default: what the defence is made for.")
     ] = None,
     machine: Annotated[str, Option(help="qemu or bochs.")] = "qemu",
+    system: System = None,
+    firmware: Firmware = None,
     memory: Memory = "512M",
     cpus: Cpus = 2,
     seed: Annotated[int | None, Option(help="Fixes secrets and decay. Default: random.")] = None,
@@ -35,6 +37,8 @@ def command(
         attack,
         state=state,
         machine=machine,
+        system=system,
+        firmware=firmware,
         memory=memory,
         cpus=cpus,
         seed=seed,

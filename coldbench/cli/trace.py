@@ -7,7 +7,7 @@ import typer
 from typer import Option
 
 from coldbench import show
-from coldbench.cli.options import Cpus, Defence, Json, Memory, Out
+from coldbench.cli.options import Cpus, Defence, Firmware, Json, Memory, Out, System
 from coldbench.config import settings
 from coldbench.forensics.copies import Copy, Store
 from coldbench.forensics.encrypted import Tracked
@@ -21,6 +21,8 @@ def command(
     secret: Annotated[str, Option(metavar="NAME", help="The secret to follow.")],
     state: Annotated[str | None, Option(help="Where to stop: awake, asleep or s2idle.")] = None,
     look: Annotated[str | None, Option(help="Trace until this look. Default: the last.")] = None,
+    system: System = None,
+    firmware: Firmware = None,
     memory: Memory = "512M",
     cpus: Cpus = 2,
     seed: Annotated[int | None, Option(help="Fixes the secrets. Default: random.")] = None,
@@ -41,6 +43,8 @@ def command(
         secret,
         state=state,
         look=look,
+        system=system,
+        firmware=firmware,
         memory=memory,
         cpus=cpus,
         seed=seed,

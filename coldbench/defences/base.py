@@ -80,6 +80,10 @@ class Defence(ABC):
     Add "s2idle" once `claims` says what happens in it.
     """
     machines: tuple[str, ...] = ("qemu",)
+    systems: tuple[str, ...] = ("small",)
+    """The systems that it runs on. The first is the default."""
+    firmwares: tuple[str, ...] = ("bios", "uefi")
+    """Likewise. The small system boots only from the BIOS."""
     min_memory: int = 0
     """Unless the scenario is `bare_metal`, whose victim fits any machine."""
     mutants: ClassVar[tuple[str, ...]] = ()

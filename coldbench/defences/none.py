@@ -11,6 +11,7 @@ from coldbench.systems.bare import FILE_DATA, BareCipher
 class NoDefence(LinuxDefence):
     summary = "An ordinary Linux guest with an open LUKS2 volume: the control."
     states = ("asleep", "awake", "s2idle")
+    systems = ("small", "debian-13")
     machines = ("qemu", "bochs")
 
     def claims(self, scenario: Scenario, attack: Attack) -> list[Claim | CheckClaim]:

@@ -25,6 +25,10 @@ class Stack:
         lowest = next(iter(self.parts.values()))
         self.states = tuple(s for s in lowest.states if all(s in p.states for p in parts.values()))
         self.machines = lowest.machines if len(parts) == 1 else ("qemu",)
+        self.systems = [s for s in lowest.systems if all(s in p.systems for p in parts.values())]
+        self.firmwares = [
+            f for f in lowest.firmwares if all(f in p.firmwares for p in parts.values())
+        ]
         self.min_memory = max(part.min_memory for part in parts.values())
         self.facts = {fact for part in parts.values() for fact in part.facts}
 

@@ -29,6 +29,8 @@ def boot_linux(
     defences: Sequence[LinuxDefence], scenario: Scenario, attack: Attack, directory: Path
 ) -> Iterator[LinuxVictim]:
     """Boot one system with `defences`, the lowest first; take its default steps; arm them all."""
+    if scenario.system != "small":
+        raise InputError(f"this build cannot boot {scenario.system} yet")
     system, spec = SmallSystem(scenario), attack.guest_spec()
     hardware: dict[str, Any] = {}
     for defence in defences:

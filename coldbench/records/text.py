@@ -14,7 +14,8 @@ HELD: dict[bool | None, str] = {True: "held", False: "failed", None: "no verdict
 
 def describe(run: Run) -> str:
     s = run.scenario
-    machine = f"{s.machine}, {format_size(s.memory)}, {s.cpus} vCPU, seed {s.seed}"
+    system = "" if s.system == "small" else f"{s.system}, {s.firmware}, "
+    machine = f"{s.machine}, {system}{format_size(s.memory)}, {s.cpus} vCPU, seed {s.seed}"
     blocks = [f"{s.defence} against {s.attack}, {s.state} ({machine})"]
     if run.secrets:
         blocks += [_secrets(run), *_followed(run)]

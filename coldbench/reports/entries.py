@@ -59,7 +59,8 @@ class Entry:
     @property
     def hardware(self) -> dict[str, str]:
         s = self.scenario
-        return {"machine": s.machine, "memory": format_size(s.memory), "cpus": str(s.cpus)}
+        size = {"memory": format_size(s.memory), "cpus": str(s.cpus)}
+        return {"machine": s.machine, "system": s.system, "firmware": s.firmware} | size
 
     @cached_property
     def chosen(self) -> dict[str, Value]:
@@ -98,6 +99,8 @@ class Entry:
         folder = Path(self.directory if self.run else "")
         defence = "+".join(str(folder / part) if is_file(part) else part for part in copied)
         options = {"state": s.state, **self.hardware, "seed": s.seed}
+        if s.system == "small":  # The default, with the only firmware that it has.
+            del options["system"], options["firmware"]
         words = [word for k, v in options.items() if v is not None for word in (f"--{k}", str(v))]
         words += set_options(self.chosen)
         return shlex.join(["coldbench", "run", _operand(defence), _operand(s.attack), *words])

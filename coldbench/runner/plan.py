@@ -155,6 +155,7 @@ def resolve(scenario: Scenario) -> Plan:
 
     stack, owner = new_stack(), settings[OWNER]
     assert isinstance(owner, OwnerSettings)
+    scenario = _on_its_system(scenario, stack)
     has_work = bool(stack.work(scenario))
     if has_work and "work" not in owner.model_fields_set:
         settings[OWNER] = owner = owner.model_copy(update={"work": "own"})
@@ -192,6 +193,22 @@ def resolve(scenario: Scenario) -> Plan:
     if not trials:
         raise Refused(f"{pair} makes no sense while {scenario.state}: {attack.needs}")
     return Plan(scenario, attack, owner, new_stack, looks, trials)
+
+
+def _on_its_system(scenario: Scenario, stack: Stack) -> Scenario:
+    """Fill in the system and the firmware that were not asked for, and check both."""
+    for field, possible in (("system", stack.systems), ("firmware", stack.firmwares)):
+        if not possible:
+            raise Refused(f"the parts of {scenario.defence} have no {field} in common")
+        if field not in scenario.model_fields_set:
+            scenario = scenario.model_copy(update={field: possible[0]})
+        elif getattr(scenario, field) not in possible:
+            raise Refused(f"{field}: {scenario.defence} runs only on {' or '.join(possible)}")
+    if scenario.bare_metal and (scenario.system, scenario.firmware) != ("small", "bios"):
+        raise Refused(f"{scenario.machine} has no other system or firmware: {_BARE_METAL_ONLY}")
+    if (scenario.system, scenario.firmware) == ("small", "uefi"):
+        raise Refused("firmware: the small system boots only from bios; debian-13 takes uefi too")
+    return scenario
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,7 @@ JSON_FILE, CSV_FILE, JUNIT_FILE = "matrix.json", "matrix.csv", "junit.xml"
 RATES_FILE = "rates.csv"
 
 _SCENARIO_COLUMNS = ("defence", "attack", "state", "machine", "memory", "cpus", "seed")
+_SYSTEM_COLUMNS = ("system", "firmware")
 _CLAIM_COLUMNS = (
     "kind",
     "name",
@@ -170,10 +171,11 @@ def _csv(matrix: Matrix) -> str:
     keys = list(dict.fromkeys(key for run in matrix.runs for key in run.scenario.settings))
     heads = [*_SCENARIO_COLUMNS, *(f"set:{key}" for key in keys), "status", *_CLAIM_COLUMNS]
     text = io.StringIO()
-    writer = csv.DictWriter(text, [*heads, "reasons", "directory", *_LOOK_COLUMNS, "basis"])
+    later = [*_LOOK_COLUMNS, "basis", *_SYSTEM_COLUMNS]
+    writer = csv.DictWriter(text, [*heads, "reasons", "directory", *later])
     writer.writeheader()
     for run in matrix.runs:
-        shared = run.scenario.model_dump(include=set(_SCENARIO_COLUMNS))
+        shared = run.scenario.model_dump(include={*_SCENARIO_COLUMNS, *_SYSTEM_COLUMNS})
         shared |= {f"set:{key}": value for key, value in run.scenario.settings.items()}
         shared |= {"status": run.status, "reasons": "; ".join(run.reasons)}
         for claim in list(_claims(run)) or [{}]:

@@ -22,10 +22,11 @@ from coldbench.config.tomlfile import FORMAT, Format, Many
 from coldbench.config.validation import unknown, validate
 from coldbench.defences.base import DEFENCES
 from coldbench.defences.lookup import find_defences
+from coldbench.emu.machine import Firmware
 from coldbench.errors import InputError
 from coldbench.runner import inputs
 from coldbench.runner.plan import MUTANT, Plan, Refused, resolve, settings_types
-from coldbench.scenario import Cpus, MachineName, Memory, Scenario, Seed
+from coldbench.scenario import Cpus, MachineName, Memory, Scenario, Seed, SystemName
 
 MAX_RUNS = 10_000
 
@@ -62,6 +63,9 @@ class Sweep(BaseModel):
     )
     states: Axis[State] = ["asleep", "awake"]
     machines: Axis[MachineName] = ["qemu"]
+    systems: Axis[SystemName] | None = None
+    firmwares: Axis[Firmware] | None = None
+    """Without these two, each defence runs on its own default."""
     memory: Axis[Memory] = [Scenario.model_fields["memory"].default]
     cpus: Axis[Cpus] = [Scenario.model_fields["cpus"].default]
     seeds: Axis[Seed] = [1]
@@ -101,6 +105,8 @@ def expand(sweep: Sweep) -> Expansion:
         "machine": sweep.machines,
         "state": sweep.states,
     }
+    chosen_axes = {"system": sweep.systems, "firmware": sweep.firmwares}
+    axes |= {field: list(values) for field, values in chosen_axes.items() if values}
     tables = {
         pair: {key: values for key, values in sweep.settings.items() if key in keys}
         for pair, keys in pairs.items()

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from coldbench.emu.machine import C_BIT, MachineConfig
 from coldbench.emu.memory import Range
+from coldbench.emu.qemu import ovmf
 from coldbench.emu.qemu.build import BINARY, qemu
 from coldbench.emu.seabios.build import BIOS, VGA_BIOS, seabios
 from coldbench.sizes import MIB
@@ -52,6 +53,16 @@ def option_value(path: Path) -> str:
     return str(path.absolute()).replace(",", ",,")
 
 
+def _firmware(config: MachineConfig) -> list[tuple[str, str]]:
+    if config.firmware == "bios":
+        return [("-bios", str(seabios() / BIOS))]
+    chips = (ovmf.code(), "on"), (ovmf.variables(config.log_dir), "off")
+    return [
+        ("-drive", f"if=pflash,format=raw,readonly={read_only},file={option_value(file)}")
+        for file, read_only in chips
+    ]
+
+
 def command_line(
     config: MachineConfig,
     sockets: Mapping[str, int],
@@ -67,7 +78,7 @@ def command_line(
     ram = f"size={config.memory},mem-path=/proc/self/fd/{ram_fd},share=on,dump=off"
     options = [
         ("-L", str(emulator)),
-        ("-bios", str(firmware / BIOS)),
+        *_firmware(config),
         ("-machine", "q35,memory-backend=ram,sata=off,smbus=off"),
         ("-global", "ICH9-LPC.disable_s3=0"),
         ("-accel", "tcg,thread=multi,tb-size=256"),

@@ -19,7 +19,7 @@ from coldbench.emu.tpm_tap import TpmTap
 from coldbench.errors import BrokenError, InputError
 
 _KEY_POLL = 0.002
-# MC146818 index and data ports, and the byte by which SeaBIOS tells a wake from a boot.
+# MC146818 index and data ports, and the byte by which the firmware tells a wake from a boot.
 _CMOS_INDEX, _CMOS_DATA, _CMOS_SHUTDOWN_STATUS = 0x70, 0x71, 0x0F
 
 
@@ -171,7 +171,7 @@ class QemuMachine(QemuBase):
         self.qmp("inject-nmi")
 
     def versions(self) -> dict[str, str]:
-        return record.versions()
+        return record.versions(self.config)
 
     def emulated(self) -> tuple[str, ...]:
         return record.emulated(self.config)

@@ -3,15 +3,18 @@
 from coldbench.emu import swtpm
 from coldbench.emu.cache import sha256
 from coldbench.emu.machine import MachineConfig
+from coldbench.emu.qemu import ovmf
 from coldbench.emu.qemu.build import BINARY, qemu
 from coldbench.emu.seabios.build import BIOS, seabios
 
 
-def versions() -> dict[str, str]:
+def versions(config: MachineConfig) -> dict[str, str]:
     result = {"swtpm": swtpm.version()}
     for name, file in (("qemu", qemu() / BINARY), ("seabios", seabios() / BIOS)):
         result[name] = (file.parent / "version").read_text()
         result[f"{name}-sha256"] = sha256(file)
+    if config.firmware == "uefi":
+        result |= {"ovmf": ovmf.version(), "ovmf-sha256": sha256(ovmf.code())}
     return result
 
 

@@ -190,6 +190,8 @@ def load_defence(path: Path, *, within: Path | None = None) -> type[FileDefence]
     class Described(FileDefence):
         described = file
         summary = file.summary
+        systems = (file.system.name,) if file.system.name else NoDefence.systems
+        firmwares = (file.system.firmware,) if file.system.firmware else NoDefence.firmwares
         layer = file.layer
         takes = (*file.takes, *(["the swap disk"] if file.swap else []))
         mutants = (CONTROL,) if file.control else ()

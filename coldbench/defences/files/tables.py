@@ -26,8 +26,16 @@ from coldbench.defences.files.values import (
 )
 from coldbench.defences.linux import Layer
 from coldbench.emu.guest import Keymap
-from coldbench.emu.machine import DEFAULT_TIMEOUT
+from coldbench.emu.machine import DEFAULT_TIMEOUT, Firmware
+from coldbench.scenario import SystemName
 from coldbench.sizes import GIB, MIB
+
+
+class SystemTable(Table):
+    """What the file needs. For a key that is left out, the run chooses."""
+
+    name: SystemName | None = None
+    firmware: Firmware | None = None
 
 
 class KernelTable(Table):
@@ -160,6 +168,7 @@ class BuildTable(Table):
 class DefenceFile(BuildTable):
     format: Format
     summary: str = "A user's own defence."
+    system: SystemTable = SystemTable()
     layer: Layer = "programs"
     takes: Many[Text] = []
     keymap: Keymap = "us"
