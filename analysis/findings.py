@@ -58,6 +58,10 @@ class Match:
     bit_errors: int = 0
     image: str | None = None
     """In a run, which of the capture's images."""
+    holder: str | None = None
+    """In a run, the process, file or part of the kernel that has this memory, if it was named."""
+    writer: tuple[str, ...] = ()
+    """In a run that followed the secret, the code that stored it here, and then its callers."""
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,6 @@ if TYPE_CHECKING:
     from coldbench.errors import InputError as InputError
     from coldbench.forensics.owners import owners as owners
     from coldbench.forensics.owners import owners_in_run as owners_in_run
-    from coldbench.forensics.owners import symbols as symbols
     from coldbench.forensics.trace import trace as trace
     from coldbench.forensics.unlock import unlock as unlock
     from coldbench.forensics.unlock import unlock_run as unlock_run
@@ -34,6 +33,7 @@ if TYPE_CHECKING:
     from coldbench.records.run import Run as Run
     from coldbench.records.run import load_run as load_run
     from coldbench.reports.report import report as report
+    from coldbench.runner.holders import symbols as symbols
     from coldbench.runner.run import run as run
     from coldbench.sweeps.catalogue import list_all as list_all
     from coldbench.sweeps.matrix import matrix as matrix
@@ -70,7 +70,7 @@ _HOMES = {
     "scan": "analysis.scan",
     "setup": "toolchain.installation",
     "show_cache": "emu.upkeep",
-    "symbols": "forensics.owners",
+    "symbols": "runner.holders",
     "trace": "forensics.trace",
     "unlock": "forensics.unlock",
     "unlock_run": "forensics.unlock",

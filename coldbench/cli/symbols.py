@@ -8,7 +8,7 @@ import typer
 
 from coldbench.analysis.volatility import PLUGINS
 from coldbench.cli.options import Json
-from coldbench.forensics.owners import symbols
+from coldbench.runner.holders import symbols
 
 Kernel = Annotated[
     Path | None,

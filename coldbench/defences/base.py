@@ -151,6 +151,10 @@ class Defence(ABC):
         """Say what `coldbench prove` should show. Import them in here: they need angr."""
         return ()
 
+    def flaw(self, mutant: str) -> str | None:
+        """Say in a sentence what one of `mutants` does wrong. Reports show it beside a control."""
+        return None
+
     def emulated(self) -> tuple[str, ...]:
         """Say which hardware that the defence relies on is a model of ours."""
         return ()

@@ -4,17 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from coldbench.analysis import volatility
 from coldbench.analysis.known.secret import Secret
 from coldbench.analysis.scan import scan
 from coldbench.analysis.volatility.owner import Owner
 from coldbench.analysis.volatility.session import find_owners
-from coldbench.analysis.volatility.symbols import TABLE, write_symbol_table
+from coldbench.analysis.volatility.symbols import TABLE
 from coldbench.config.validation import unknown
-from coldbench.emu.cache import Build, cached
-from coldbench.emu.guest.unpacked import unpacked_kernel
 from coldbench.errors import BrokenError, InputError
 from coldbench.records.run import folder_of, load_run
+from coldbench.runner.holders import symbols
 
 _RAM = "ram"
 
@@ -25,19 +23,6 @@ class Owned:
 
     finding: str
     owner: Owner
-
-
-def symbols(kernel: str | Path | None = None) -> Path:
-    """The folder for `vol --symbol-dirs` that describes a vmlinux, by default the guests' own."""
-    vmlinux = Path(kernel) if kernel else unpacked_kernel() / "vmlinux"
-    if not vmlinux.is_file():
-        raise InputError(f"{vmlinux} is not a file")
-
-    def recipe(build: Build) -> None:
-        write_symbol_table(vmlinux, build.out)
-
-    makers = (volatility.PLUGINS.with_name(f"{name}.py") for name in ("btf", "kallsyms", "symbols"))
-    return cached("symbols", [vmlinux, *makers], recipe)
 
 
 def owners(

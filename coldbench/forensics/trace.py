@@ -22,12 +22,12 @@ from coldbench.emu.guest.root import programs, root_disk
 from coldbench.emu.machine import MachineConfig
 from coldbench.emu.trace.symbols import KERNEL_SPACE, Symbols
 from coldbench.emu.trace.tracer import Chain, Pattern, Tracer
-from coldbench.errors import BrokenError, ColdbenchError, InputError
+from coldbench.errors import BrokenError, InputError
 from coldbench.forensics.copies import Copy, Exposed, exposed, unwatched_copies, watched_copies
 from coldbench.forensics.encrypted import Tracked, track
-from coldbench.forensics.owners import owners
 from coldbench.records.folders import new_directory, write_whole
 from coldbench.runner import inputs
+from coldbench.runner.holders import holders
 from coldbench.runner.instants import work_through_a_look
 from coldbench.runner.plan import Plan, resolve
 from coldbench.runner.supplied import Censor
@@ -174,14 +174,8 @@ def _with_holders(
     if not (addresses := [copy.address for copy in copies if copy.remains]):
         return copies
     progress.stage("finding who holds each copy")
-    try:
-        if victim.guest.image.spec.kernel:
-            raise InputError("that is known only for Debian's kernel")
-        holders = {each.owner.address: each.owner for each in owners(ram, addresses=addresses)}
-    except ColdbenchError as error:
-        notes.append(f"Who holds the copies is not shown: {str(error).replace(str(ram), 'RAM')}.")
-        return copies
-    return [replace(c, holder=holders[c.address]) if c.remains else c for c in copies]
+    found = holders(victim, ram, addresses, notes)
+    return [replace(c, holder=found.get(c.address)) if c.remains else c for c in copies]
 
 
 class _Watching(Attack):

@@ -90,6 +90,8 @@ class BootRecord(BootResult):
     name: str
     directory: str
     """Holds the logs; relative to the run's folder."""
+    flaw: str | None = None
+    """For a mutant, its deliberate bug in words."""
 
 
 class Run(Stored):
@@ -100,6 +102,8 @@ class Run(Stored):
     reasons: list[str]
     """Why the status is not `expected`."""
     scenario: Scenario
+    defence_summary: str | None = None
+    attack_summary: str | None = None
     reach: str | None = None
     """Whom the verdicts are against, such as "a device that only reads RAM"."""
     secrets: list[SecretResult]

@@ -2,19 +2,22 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from coldbench import progress
+from coldbench.analysis.findings import Match
 from coldbench.attacks.base import Ability, Capture
 from coldbench.defences.base import WIPED
+from coldbench.defences.victim import LinuxVictim
 from coldbench.emu.memory import Region
-from coldbench.errors import ColdbenchError, InputError
-from coldbench.records.boot import BootResult, LookResult
+from coldbench.errors import BrokenError, ColdbenchError, InputError
+from coldbench.records.boot import BootResult, Finding, LookResult
+from coldbench.runner.holders import holders
 from coldbench.runner.instants import Sampled, owners_work, sample
-from coldbench.runner.plan import Boot, Plan, resolve
+from coldbench.runner.plan import MUTANT, Boot, Plan, resolve
 from coldbench.runner.search import search
 from coldbench.runner.verdict import RECOVERED
 from coldbench.secrets import Secret, decoys
@@ -100,6 +103,9 @@ def _perform(boot: Boot, directory: Path, stage: _Stages, keep: bool) -> dict[st
                 if not prompts:  # Then the picture is of the running guest.
                     _screenshot(victim)
                 seen[-1].checks[RECOVERED] = unlocked and victim.intact()
+        else:
+            with suppress(BrokenError):  # An attack may leave the machine without power.
+                shown["screenshot"] = _screenshot(victim)
 
     *earlier, final = (_study(each, plan, victim, stage, keep) for each in seen)
     return shown | dict(final) | {"earlier_looks": earlier}
@@ -166,6 +172,9 @@ def _study(seen: _Seen, plan: Plan, victim: Victim, stage: _Stages, keep: bool) 
             unseen = decoys(plan.scenario)
             findings, found["images"] = search(capture.images, [*seen.secrets, *unseen], kept_in)
         notes = list(capture.notes)
+        if _breaks_a_claim(plan, seen.look, findings) and isinstance(victim, LinuxVictim):
+            with stage("finding who holds each copy"):
+                findings = _with_holders(findings, capture, victim, notes)
         if seen.sampled:
             struck, findings = findings, [seen.sampled.counted(each) for each in findings]
             if missed := [
@@ -186,6 +195,27 @@ def _study(seen: _Seen, plan: Plan, victim: Victim, stage: _Stages, keep: bool) 
                 ram = capture.images[0]
                 found["decay"] = study_decay(ram, capture.loss, victim, seen.secrets, kept_in)
     return LookResult(look=seen.look, unencrypted=seen.unencrypted, checks=seen.checks, **found)
+
+
+def _breaks_a_claim(plan: Plan, look: str, findings: list[Finding]) -> bool:
+    """A mutant is meant to, so its leaks need no explaining."""
+    promised = {c.name for c in plan.claims if (c.look, c.expected) == (look, "protected")}
+    leaked = {each.name for each in findings if each.leaked}
+    return bool(promised & leaked) and MUTANT not in plan.scenario.settings
+
+
+def _with_holders(
+    findings: list[Finding], capture: Capture, victim: Victim, notes: list[str]
+) -> list[Finding]:
+    ram = capture.images[0]
+    addresses = {p.address for each in findings for p in each.places if p.image == ram.name}
+    found = holders(victim, ram.path, addresses, notes) if addresses else {}
+
+    def held(place: Match) -> Match:
+        named = place.image == ram.name and place.address in found
+        return replace(place, holder=str(found[place.address])) if named else place
+
+    return [each.model_copy(update={"places": list(map(held, each.places))}) for each in findings]
 
 
 def _screenshot(victim: Victim) -> str | None:

@@ -15,7 +15,7 @@ from coldbench.records.folders import new_directory, write_whole
 from coldbench.records.rates import joined
 from coldbench.records.run import FILE, BootRecord, Run
 from coldbench.runner import inputs, pool
-from coldbench.runner.plan import Boot, Plan, resolve
+from coldbench.runner.plan import MUTANT, Boot, Plan, resolve
 from coldbench.runner.verdict import judge
 from coldbench.runner.versions import harness_versions, input_versions
 from coldbench.runner.worker import Job
@@ -99,7 +99,7 @@ def conclude(
             name=name,
             directory=os.path.relpath(results[boot][0], directory.resolve()),
             **dict(results[boot][1]),
-        )
+        ).model_copy(update={"flaw": _flaw(plan, boot)})
         for boot, name in plan.boots().items()
     }
     judgement = judge(plan, boots)
@@ -118,6 +118,8 @@ def conclude(
         status=judgement.status,
         reasons=judgement.flaws + judgement.surprises,
         scenario=inputs.recorded(plan.scenario, copies),
+        defence_summary=" ".join(part.summary for part in plan.new_stack().parts.values()),
+        attack_summary=plan.attack.summary,
         reach=plan.attack.reach,
         secrets=judgement.secrets,
         checks=judgement.checks,
@@ -142,6 +144,14 @@ def conclude(
         reasons = [*result.reasons, f"the record could not be written: {error}"]
         return result.model_copy(update={"status": "invalid", "reasons": reasons})
     return result
+
+
+def _flaw(plan: Plan, boot: Boot) -> str | None:
+    if MUTANT not in boot.scenario.settings:
+        return None
+    mutant = str(boot.scenario.settings[MUTANT])
+    parts = plan.new_stack().parts.values()
+    return next((part.flaw(mutant) for part in parts if mutant in part.mutants), None)
 
 
 def _kept(boots: Iterable[BootRecord]) -> list[str]:

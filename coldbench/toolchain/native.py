@@ -63,6 +63,13 @@ def mutant(folder: str, name: str | None) -> Mutant | None:
     return Mutant(name, " ".join(part.description for part in parts), edits)
 
 
+def flaw(folder: str, name: str) -> str:
+    """What a mutant does wrong, in words."""
+    found = mutant(folder, name)
+    assert found
+    return found.description
+
+
 def _make_command(build: Build, makefile: str) -> list[str]:
     return [*MAKE, "-f", makefile, f"O={build.out}"]
 

@@ -44,6 +44,9 @@ class Bear(Defence):
     def last_steps(self, scenario: Scenario) -> Script:
         return [Do("crowding the vault off the chip", victim.BearVictim.crowd_out)]
 
+    def flaw(self, mutant: str) -> str:
+        return native.flaw(build.FOLDER, mutant)
+
     def emulated(self) -> tuple[str, ...]:
         return (
             "Bear's cipher is software on the CPU, where the paper's is an engine on the chip.",

@@ -70,6 +70,9 @@ class FileDefence(LinuxDefence):
             made += self._claims(step, step.look)
         return made
 
+    def flaw(self, mutant: str) -> str:
+        return "It is built as the defence file's table `control` says."
+
     def _claims(self, table: ClaimTable | StepTable, look: str | None) -> Claims:
         control = CONTROL if self.described.control else None
         return [

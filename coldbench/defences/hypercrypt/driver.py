@@ -15,7 +15,7 @@ from coldbench.defences.tresor import implant
 from coldbench.emu.cache import sha256
 from coldbench.emu.guest import MOUNT_POINT
 from coldbench.emu.machine import Machine, MachineConfig
-from coldbench.emu.memory import Region
+from coldbench.emu.memory import Range, Region, without
 from coldbench.scenario import Scenario
 from coldbench.secrets import BITS_PER_CHARACTER, Secret, typed_password
 from coldbench.systems.steps import Do, Script
@@ -54,6 +54,9 @@ class HyperCrypt(LinuxDefence):
         from coldbench.defences.hypercrypt.proofs import PROOFS
 
         return PROOFS
+
+    def flaw(self, mutant: str) -> str:
+        return native.flaw(build.FOLDER, mutant)
 
     def emulated(self) -> tuple[str, ...]:
         return (
@@ -98,8 +101,13 @@ class HyperCrypt(LinuxDefence):
     def exposure(self, victim: LinuxVictim) -> Exposure:
         """The cipher is TRESOR's, so TRESOR's implant fits."""
         image, status = self.hypervisor.image, self.hypervisor.status()
+        arena, window = (
+            Range(r.address, r.address + r.size) for r in (status.arena, status.window)
+        )
+        rest = without([arena], (window,) if window.size else ())
+        tables = (Region("hypervisor's tables", span.start, span.size) for span in rest)
         return Exposure(
-            unencrypted=tuple(region for region in (image, status.window) if region.size),
+            unencrypted=tuple(region for region in (image, status.window, *tables) if region.size),
             places={f"{SHIELDED} {region.name}": region for region in (image, status.arena)},
             facts=implant.facts(),
         )

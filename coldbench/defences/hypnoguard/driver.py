@@ -1,6 +1,7 @@
 """Installs Hypnoguard in the standard guest, and acts as its owner."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from coldbench.analysis.prove.spec import Proof
 from coldbench.attacks.base import Attack, Exposure
 from coldbench.defences.base import Claims
 from coldbench.defences.hypnoguard import build, claims, leftovers
-from coldbench.defences.hypnoguard.exposure import KERNEL_ARGUMENTS, PROMPT, exposure
+from coldbench.defences.hypnoguard.exposure import KERNEL_ARGUMENTS, PROMPT, exposure, in_the_clear
 from coldbench.defences.hypnoguard.header import Sealed
 from coldbench.defences.hypnoguard.keys import Keys
 from coldbench.defences.hypnoguard.settings import HypnoguardSettings
@@ -70,6 +71,9 @@ class Hypnoguard(LinuxDefence):
 
         return PROOFS
 
+    def flaw(self, mutant: str) -> str:
+        return native.flaw(build.FOLDER, mutant)
+
     def emulated(self) -> tuple[str, ...]:
         return ("Hypnoguard's times are emulated; `coldbench bench seal` measures it natively.",)
 
@@ -80,7 +84,7 @@ class Hypnoguard(LinuxDefence):
         self._payload = build.payload(self.mutant)
         self._keys = Keys(rsa_key(scenario, claims.UNLOCK_KEY))
         self._page_data = scenario.random_bytes(claims.PAGE_DATA, _PAGE_DATA_SIZE)
-        self._at_prompt = self._typed = False
+        self._at_prompt = self._typed = self._is_sealed = False
         key = self._keys.private.private_bytes(
             serialization.Encoding.DER,
             serialization.PrivateFormat.TraditionalOpenSSL,
@@ -125,6 +129,7 @@ class Hypnoguard(LinuxDefence):
         header = self._payload.symbols["hg_header"].address
         self._sealed = Sealed.read(victim.machine.read, header)
         self._keys.learn(self._sealed, victim.machine.read)
+        self._is_sealed = True
 
     def last_steps(self, scenario: Scenario) -> Script:
         if scenario.state == "awake":
@@ -161,6 +166,7 @@ class Hypnoguard(LinuxDefence):
         return outcome
 
     def after_wake(self, victim: LinuxVictim) -> None:
+        self._is_sealed = False
         if self.settings.scope != "pages":
             return
         if victim.guest.run(_ASK_KEEP_PAGES).output != self._page_checksum:
@@ -169,7 +175,11 @@ class Hypnoguard(LinuxDefence):
     def exposure(self, victim: LinuxVictim) -> Exposure:
         public = self._keys.private.public_key()
         threshold = self.settings.threshold
-        return exposure(self._payload, self._sealed, public, threshold, victim.machine.read)
+        known = exposure(self._payload, self._sealed, public, threshold, victim.machine.read)
+        ram = victim.machine.ram_ranges
+        whole = (Region("all of RAM, while awake", span.start, span.size) for span in ram)
+        clear = in_the_clear(self._sealed, ram, self._system_ram) if self._is_sealed else whole
+        return replace(known, unencrypted=tuple(clear))
 
     def wiped(self, victim: LinuxVictim) -> list[Region]:
         """The scratch memory that is not in use; and any RAM that a sleep of it all left out."""

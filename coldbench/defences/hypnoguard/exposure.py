@@ -2,7 +2,8 @@
 
 import hashlib
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
 
 from cryptography.hazmat.primitives.asymmetric import rsa
 
@@ -13,7 +14,7 @@ from coldbench.defences.hypnoguard.build import Payload
 from coldbench.defences.hypnoguard.header import Chunk, Header, Reader, Sealed
 from coldbench.defences.hypnoguard.keys import OAEP, SESSION_KEY_SIZE
 from coldbench.emu.machine import PAGE_SIZE
-from coldbench.emu.memory import Region
+from coldbench.emu.memory import Range, Region, without
 from coldbench.sizes import format_size
 
 PROMPT = "Password: "
@@ -28,6 +29,20 @@ _FIRMWARE = (
 # ACPI 6.5, 5.2.5 to 5.2.9.
 _BIOS_AREA = Region("BIOS area", 0xE0000, 0x20000)
 _RSDP_RSDT, _TABLE_LENGTH, _TABLE_HEADER_SIZE, _FADT_DSDT = 16, 4, 36, 40
+
+
+def in_the_clear(sealed: Sealed, ram: Iterable[Range], linux: Iterable[range]) -> Iterator[Region]:
+    """All of `ram` that no sealed chunk covers, by name. `linux` is the RAM that Linux may use."""
+    names = [
+        *(*RESERVED, *sealed.blocks(), *_FIRMWARE),
+        *(Region("outside the chosen scope", span.start, len(span)) for span in linux),
+    ]
+    edges = {edge for each in names for edge in (each.address, each.address + each.size)}
+    chunks = tuple(sorted(Range(c.address, c.address + c.size) for c in sealed.chunks))
+    for start, end in without(ram, chunks):
+        for low, high in pairwise(sorted({start, end} | {e for e in edges if start < e < end})):
+            around = (each.name for each in names if 0 <= low - each.address < each.size)
+            yield Region(next(around, "reserved by the firmware"), low, high - low)
 
 
 def exposure(
@@ -49,7 +64,6 @@ def exposure(
     for name, chunk in zip((tamper.CHUNK, tamper.OTHER_CHUNK), largest, strict=False):
         places[name] = Region(name, chunk.address, chunk.size)
     return Exposure(
-        unencrypted=(*_FIRMWARE, *RESERVED, *sealed.blocks()),
         places=places,
         prompt=PROMPT,
         facts={guess.THRESHOLD: threshold, tamper.KNOWN_PLAINTEXT: b"Linux version "},

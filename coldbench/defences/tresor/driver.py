@@ -89,6 +89,9 @@ class Tresor(LinuxDefence):
 
         return PROOFS
 
+    def flaw(self, mutant: str) -> str:
+        return native.flaw(build.FOLDER, mutant)
+
     def emulated(self) -> tuple[str, ...]:
         return ("TRESOR's registers are in the emulator's own memory, which no attack here reads.",)
 

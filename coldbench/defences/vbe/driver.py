@@ -68,6 +68,9 @@ class Vbe(LinuxDefence):
         leaked = ("disk-key", "file-data", *own, *(("password",) if own else ()))
         return [Claim("app-data", "protected"), *(Claim(name, "leaked") for name in leaked)]
 
+    def flaw(self, mutant: str) -> str:
+        return f"The kernel does not encrypt its own copies in {mutant.removeprefix('plain-')}."
+
     def emulated(self) -> tuple[str, ...]:
         return (
             "Persistent RAM is S3: the warning is the power button's event, the guest takes as "

@@ -39,3 +39,4 @@ def test_xor_and_base32_are_no_defence(tmp_path):
     for name, form in (("masked", "under a 1-byte XOR mask"), ("encoded", "base32")):
         secret = run.secret(name, look="disguised")
         assert (secret.verdict, {place.form for place in secret.places}) == ("leaked", {form})
+        assert any("disguise (" in place.holder for place in secret.places), run.notes

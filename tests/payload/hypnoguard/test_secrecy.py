@@ -14,6 +14,7 @@ from coldbench.defences.hypnoguard.header import Sealed
 from coldbench.defences.hypnoguard.settings import Moment
 from coldbench.runner.boot import perform
 from coldbench.secrets import STANDARD
+from coldbench.sizes import MIB
 
 pytestmark = pytest.mark.guest
 
@@ -24,6 +25,26 @@ def test_no_secret_or_key_is_in_ram_while_asleep(rig, hypnoguard_run):
     run = hypnoguard_run.record
     assert rig.verdicts(run) == dict.fromkeys((*STANDARD, *OWN_KEYS), "protected")
     assert all(secret.control_leaked for secret in run.secrets)
+
+
+def test_the_record_names_every_range_that_a_sleep_leaves_in_the_clear(hypnoguard_run):
+    run = hypnoguard_run.record
+    clear = run.boot("defended").unencrypted
+    assert clear[-1][::2] == ("reserved by the firmware", run.scenario.memory)
+    assert {"payload", "chunk table"} <= {name for name, _, _ in clear}
+    assert sum(end - start for _, start, end in clear) < 2 * MIB
+    entropy = run.boot("defended").images[0].entropy
+    marked = {at for _, start, end in clear for at in range(start // MIB, -(-end // MIB))}
+    # The estimate rests on 8 KiB of samples, for which ciphertext gives 7.978, give or take 0.002.
+    assert {at for at, bits in enumerate(entropy) if bits < 7.9} <= marked
+
+
+def test_each_control_is_described_and_pictured(hypnoguard_run):
+    boots = hypnoguard_run.record.boots
+    assert [boot.name for boot in boots if "keys stay in RAM" in (boot.flaw or "")] == [
+        "mutant-no-wipe"
+    ]
+    assert all(boot.screenshot for boot in boots)
 
 
 def test_a_skipped_wipe_is_caught(hypnoguard_run):
@@ -43,6 +64,7 @@ def test_a_skipped_range_is_caught(rig, tmp_path):
 def at_prompt(rig):
     """A guest that waits for its password. It has written to the screen, and has a DMA card."""
     with rig.boot("dma", keyboard="usb") as victim:
+        victim.clear_awake = victim.exposure().unencrypted
         victim.kernel_log = victim.guest.run("dmesg").output
         victim.guest.console("yes ON-SCREEN | head -n 20")
         victim.on_screen = victim.machine.dump(victim.directory)[1].path.read_bytes()
@@ -50,6 +72,11 @@ def at_prompt(rig):
         victim.video_asleep = victim.machine.dump(victim.directory)[1].path.read_bytes()
         victim.wake()
         yield victim
+
+
+def test_all_of_ram_counts_as_unencrypted_until_it_is_sealed(at_prompt):
+    assert sum(each.size for each in at_prompt.clear_awake) == at_prompt.scenario.memory
+    assert sum(each.size for each in at_prompt.exposure().unencrypted) < 2 * MIB
 
 
 def test_video_memory_is_wiped_for_sleep(at_prompt):
