@@ -11,6 +11,7 @@ from coldbench.emu.qemu.machine import QemuMachine
 from coldbench.errors import BrokenError
 
 _RSP, _RIP = 7, 16  # Their places among the 64-bit registers that `g` returns.
+_MOST_TRIES = 100
 
 
 class Debugger:
@@ -27,8 +28,16 @@ class Debugger:
         self._ask(f"z1,{address:x},1")
 
     def step(self) -> None:
-        """Run one instruction, with interrupts held back."""
-        self._ask("s")
+        """Run one instruction, with interrupts held back. It must change a register.
+
+        QEMU also reports a step that a timer cut off before it began (`cpu_tb_exec`).
+        """
+        before = self._ask("g")
+        for _ in range(_MOST_TRIES):
+            self._ask("s")
+            if self._ask("g") != before:
+                return
+        raise BrokenError(f"the guest cannot step past {self.rip:#x}")
 
     def read(self, address: int, size: int) -> bytes:
         return bytes.fromhex(self._ask(f"m{address:x},{size:x}"))
