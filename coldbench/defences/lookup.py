@@ -52,13 +52,21 @@ def find_defences(name: str) -> dict[str, type[Defence]]:
 def combine(
     types: Mapping[str, type[Defence]], settings: Mapping[str, Settings], mutant: str | None
 ) -> Stack:
-    """Make fresh drivers for one boot. The part that knows `mutant` is built as that mutant."""
+    """Make fresh drivers for one boot. The part that knows `mutant` is built as that mutant.
+
+    Several mutants of one part may be joined, as in "first+second".
+    """
+    wanted = [] if mutant is None else mutant.split("+")
     known = [name for driver in types.values() for name in driver.mutants]
-    if mutant is not None and mutant not in known:
-        raise InputError(unknown("mutant", mutant, known))
+    for name in wanted:
+        if name not in known:
+            raise InputError(unknown("mutant", name, known))
+    knowing = [name for name, driver in types.items() if set(wanted) <= set(driver.mutants)]
+    if not knowing:
+        raise InputError(f"{mutant} joins mutants of two defences")
     return Stack(
         {
-            name: driver(settings[name], mutant if mutant in driver.mutants else None)
+            name: driver(settings[name], mutant if name in knowing else None)
             for name, driver in types.items()
         }
     )

@@ -38,7 +38,7 @@ class HyperCrypt(LinuxDefence):
     settings_type = HyperCryptSettings
     settings: HyperCryptSettings
     states = ("awake", "s2idle")
-    mutants = (*native.mutants(build.FOLDER), claims.EXPOSED_KEY)
+    mutants = tuple(native.mutants(build.FOLDER))
     facts = (IMPLANT,)
     alone = "it runs beneath the whole guest, and keeps it from sleeping"
     paper = "coldbench.defences.hypercrypt.paper:PAPER"

@@ -50,7 +50,7 @@ class Hypnoguard(LinuxDefence):
     summary = "Encrypts RAM for sleep, and wakes only under a measured launch and a password."
     settings_type = HypnoguardSettings
     settings: HypnoguardSettings
-    mutants = (*native.mutants(build.FOLDER), claims.EXPOSED_KEYS)
+    mutants = tuple(native.mutants(build.FOLDER))
     states = ("asleep", "awake", "s2idle")
     layer = "firmware"
     takes = ("the waking vector",)

@@ -69,7 +69,7 @@ class Tresor(LinuxDefence):
     settings: TresorSettings
     states = ("awake", "asleep", "s2idle")
     machines = ("qemu", "bochs")
-    mutants = (*native.mutants(build.FOLDER), claims.CARELESS)
+    mutants = tuple(native.mutants(build.FOLDER))
     layer = "kernel"
     takes = (VOLUME_KEY,)
     facts = (IMPLANT,)

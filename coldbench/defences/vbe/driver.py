@@ -82,7 +82,7 @@ class Vbe(LinuxDefence):
         plain = [
             name
             for name in DATA_SETS
-            if self.settings.protect == "user" or self.mutant == f"plain-{name}"
+            if self.settings.protect == "user" or f"plain-{name}" in (self.mutant or "").split("+")
         ]
         return GuestSpec(
             kernel=build.kernel(),

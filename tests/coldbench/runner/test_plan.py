@@ -3,6 +3,7 @@
 import pytest
 
 import coldbench
+from coldbench.errors import InputError
 from coldbench.runner.plan import resolve
 from coldbench.scenario import Scenario
 
@@ -19,3 +20,17 @@ def test_each_boot_of_a_run_is_a_scenario_that_a_worker_accepts(defence, attack,
     plan = resolve(Scenario(defence=defence, attack=attack, state=state, settings=settings))
     for boot in plan.boots():
         assert resolve(boot.scenario).scenario.attack == attack
+
+
+def test_mutants_of_one_defence_can_be_joined():
+    def planned(mutant):
+        named = Scenario(
+            defence="hypnoguard+tresor", attack="cold-boot", settings={"mutant": mutant}
+        )
+        return resolve(named).scenario.settings["mutant"]
+
+    assert planned("no-scrub+no-flush") == "no-scrub+no-flush"
+    with pytest.raises(InputError, match="joins mutants of two defences"):
+        planned("no-scrub+no-shield")
+    with pytest.raises(InputError, match="no-flsuh"):
+        planned("no-scrub+no-flsuh")
