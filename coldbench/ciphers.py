@@ -56,6 +56,8 @@ class Cipher(ctypes.Structure):
         ("authenticated", c_bool),
         ("seal", CFUNCTYPE(None, *_CHUNK)),
         ("unseal", CFUNCTYPE(c_bool, *_CHUNK)),
+        ("seal_adjacent", CFUNCTYPE(None, c_void_p, *_CHUNK[:-1], c_size_t)),
+        ("most_adjacent", c_size_t),
         ("mode", c_void_p),
         ("kernels", c_void_p),
     )

@@ -1,5 +1,5 @@
 /*
- * AES on a batch of eight vectors, enough to keep two AES units busy: CTR, and CBC decryption.
+ * AES on a batch of eight vectors, enough to keep two AES units busy: CTR, and CBC.
  * The batch is in registers 0 to 7.
  */
 #define BATCH       (BATCH_VECTORS * VL)
@@ -93,6 +93,75 @@ function NAME(ctr)
     ctr_end
     jnz 1b
 end_function NAME(ctr)
+
+/* CBC encryption has a chain in each 128-bit lane, and a pointer for each at CHAINS. */
+#define CHAINS %rdx
+#define COUNT  %r8
+#define OFFSET %r11
+#define CHAIN  %r9
+
+.macro find_chain vector, lane
+    mov (\vector * VL / AES_BLOCK + \lane) * 8(CHAINS), CHAIN
+.endm
+
+.macro load_lane vector, lane
+    .if \lane < VL / AES_BLOCK
+    find_chain \vector, \lane
+    prefetcht0 CHAIN_PREFETCH_DISTANCE(CHAIN, OFFSET)
+    .if VL == 16
+    movups (CHAIN, OFFSET), SCRATCH
+    .elseif \lane == 0
+    vmovups (CHAIN, OFFSET), %xmm9 /* SCRATCH's first lane */
+    .elseif VL == 32
+    vinserti128 $\lane, (CHAIN, OFFSET), SCRATCH, SCRATCH
+    .else
+    vinserti32x4 $\lane, (CHAIN, OFFSET), SCRATCH, SCRATCH
+    .endif
+    .endif
+.endm
+
+/* Past the last chain that counts, goes on at the label 2. */
+.macro store_lane vector, whole, lane
+    .if \lane < VL / AES_BLOCK
+    cmp $\vector * VL / AES_BLOCK + \lane, COUNT
+    je 2f
+    find_chain \vector, \lane
+    .if VL == 16
+    movups \whole, (CHAIN, OFFSET)
+    .elseif \lane == 0
+    vmovups %xmm\vector, (CHAIN, OFFSET)
+    .elseif VL == 32
+    vextracti128 $\lane, \whole, (CHAIN, OFFSET)
+    .else
+    vextracti32x4 $\lane, \whole, (CHAIN, OFFSET)
+    .endif
+    .endif
+.endm
+
+function NAME(cbc_encrypt_chains)
+    find_last_key
+    .irp n, EACH_VECTOR
+    move (\n * VL)(START), NTH
+    .endr
+    xor OFFSET, OFFSET
+1:  broadcast (SCHEDULE), ROUND_KEY
+    .irp n, EACH_VECTOR
+    .irp lane, 0, 1, 2, 3
+    load_lane \n, \lane
+    .endr
+    xor3 ROUND_KEY, SCRATCH, NTH
+    .endr
+    aes_rounds aesenc, LAST_KEY
+    aes_round aesenclast, (LAST_KEY)
+    .irp n, EACH_VECTOR
+    .irp lane, 0, 1, 2, 3
+    store_lane \n, NTH, \lane
+    .endr
+    .endr
+2:  add $AES_BLOCK, OFFSET
+    dec BATCHES
+    jnz 1b
+end_function NAME(cbc_encrypt_chains)
 
 function NAME(cbc_decrypt)
     find_last_key

@@ -2,12 +2,11 @@
 #include "payload/crypto/cpu.h"
 #include "payload/crypto/modes.h"
 
-/* The address fills the nonce's first half. CTR and GCM count in the second, so never meet it. */
 static union block crypt_chunk(const struct cipher *cipher, const uint8_t *key, uint64_t address,
                                void *data, size_t size, bool decrypt)
 {
     struct message message = {
-        .nonce.halves = {address, 0}, .key = key, .data = data, .size = size, .decrypt = decrypt};
+        .nonce = chunk_nonce(address), .key = key, .data = data, .size = size, .decrypt = decrypt};
 
     cipher->mode(cipher, &message);
     return message.tag;
@@ -39,15 +38,15 @@ __attribute__((noinline)) static bool unseal(const uint8_t *key, uint64_t addres
     return false;
 }
 
-/* X(variant, id, name, key size, authenticated, mode) */
+/* X(variant, id, name, key size, authenticated, mode, whether it chains blocks) */
 #define EACH_CIPHER(X, variant)                                                                    \
-    X(variant, AEGIS_128X2, "aegis-128x2", 16, true, aegis_crypt)                                  \
-    X(variant, AES_128_CTR, "aes-128-ctr", 16, false, ctr_crypt)                                   \
-    X(variant, AES_256_CTR, "aes-256-ctr", 32, false, ctr_crypt)                                   \
-    X(variant, AES_128_CBC, "aes-128-cbc", 16, false, cbc_crypt_with_nonce)                        \
-    X(variant, AES_256_CBC, "aes-256-cbc", 32, false, cbc_crypt_with_nonce)                        \
-    X(variant, AES_128_GCM, "aes-128-gcm", 16, true, gcm_crypt)                                    \
-    X(variant, AES_256_GCM, "aes-256-gcm", 32, true, gcm_crypt)
+    X(variant, AEGIS_128X2, "aegis-128x2", 16, true, aegis_crypt, 0)                               \
+    X(variant, AES_128_CTR, "aes-128-ctr", 16, false, ctr_crypt, 0)                                \
+    X(variant, AES_256_CTR, "aes-256-ctr", 32, false, ctr_crypt, 0)                                \
+    X(variant, AES_128_CBC, "aes-128-cbc", 16, false, cbc_crypt_with_nonce, 1)                     \
+    X(variant, AES_256_CBC, "aes-256-cbc", 32, false, cbc_crypt_with_nonce, 1)                     \
+    X(variant, AES_128_GCM, "aes-128-gcm", 16, true, gcm_crypt, 0)                                 \
+    X(variant, AES_256_GCM, "aes-256-gcm", 32, true, gcm_crypt, 0)
 
 #define ENTRY_POINTS(variant, id, ...)                                                             \
     static void seal_##id##_##variant(const uint8_t *key, uint64_t address, void *data,            \
@@ -61,7 +60,7 @@ __attribute__((noinline)) static bool unseal(const uint8_t *key, uint64_t addres
         return unseal(key, address, data, size, tag, &ciphers_##variant[CIPHER_##id]);             \
     }
 
-#define ENTRY(variant, id_, name_, key_size_, authenticated_, mode_)                               \
+#define ENTRY(variant, id_, name_, key_size_, authenticated_, mode_, chained)                      \
     [CIPHER_##id_] = {.id = CIPHER_##id_,                                                          \
                       .name = name_,                                                               \
                       .isa = isa_##variant,                                                        \
@@ -69,6 +68,8 @@ __attribute__((noinline)) static bool unseal(const uint8_t *key, uint64_t addres
                       .authenticated = authenticated_,                                             \
                       .seal = seal_##id_##_##variant,                                              \
                       .unseal = unseal_##id_##_##variant,                                          \
+                      .seal_adjacent = chained ? cbc_seal_adjacent : NULL,                         \
+                      .most_adjacent = chained ? batch_##variant / AES_BLOCK : 1,                  \
                       .mode = mode_,                                                               \
                       .kernels = &kernels_##variant},
 
@@ -77,14 +78,20 @@ __attribute__((noinline)) static bool unseal(const uint8_t *key, uint64_t addres
     aegis_mix_kernel aegis_mix_##variant;                                                          \
     aegis_kernel aegis_encrypt_##variant, aegis_decrypt_##variant;                                 \
     aes_kernel ctr_##variant, cbc_decrypt_##variant;                                               \
+    chains_kernel cbc_encrypt_chains_##variant;                                                    \
     ghash_kernel ghash_##variant;                                                                  \
     ctr_ghash_kernel ctr_ghash_##variant;                                                          \
-    static const struct kernels kernels_##variant = {.batch = BATCH_VECTORS * vector_size,         \
+    enum {                                                                                         \
+        batch_##variant = BATCH_VECTORS * vector_size                                              \
+    };                                                                                             \
+    static const struct kernels kernels_##variant = {.batch = batch_##variant,                     \
                                                      .aegis_mix = aegis_mix_##variant,             \
                                                      .aegis_encrypt = aegis_encrypt_##variant,     \
                                                      .aegis_decrypt = aegis_decrypt_##variant,     \
                                                      .ctr = ctr_##variant,                         \
                                                      .cbc_decrypt = cbc_decrypt_##variant,         \
+                                                     .cbc_encrypt_chains =                         \
+                                                         cbc_encrypt_chains_##variant,             \
                                                      .ghash = ghash_##variant,                     \
                                                      .ctr_ghash = ctr_ghash_##variant};            \
     static const char isa_##variant[] = name;                                                      \

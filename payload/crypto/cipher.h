@@ -60,7 +60,15 @@ struct cipher {
     bool (*unseal)(const uint8_t *key, uint64_t address, void *data, size_t size,
                    const uint8_t tag[CIPHER_TAG_SIZE]);
 
-    /* What those two are made of: see modes.h and kernels.h. */
+    /*
+     * Seals from 2 to `most_adjacent` chunks of `size` bytes each, which follow one another, to the
+     * same bytes as `seal` but faster. It writes no tags: only CBC has a limit above 1.
+     */
+    void (*seal_adjacent)(const struct cipher *cipher, const uint8_t *key, uint64_t address,
+                          uint8_t *data, size_t size, size_t count);
+    size_t most_adjacent;
+
+    /* What they are made of: see modes.h and kernels.h. */
     void (*mode)(const struct cipher *cipher, struct message *message);
     const struct kernels *kernels;
 };
@@ -71,7 +79,7 @@ const struct cipher *cipher_select(enum cipher_id id);
 /* One particular variant, or NULL if this CPU cannot run it. */
 const struct cipher *cipher_variant(enum cipher_id id, enum cipher_isa isa);
 
-/* Checks seal and unseal against a known answer that covers every lane and the main loop. */
+/* Checks sealing and unsealing against a known answer that covers every lane and the main loop. */
 bool cipher_self_test(const struct cipher *cipher);
 
 #endif

@@ -52,6 +52,10 @@ typedef void aegis_kernel(struct aegis_state *state, void *data, size_t blocks);
 typedef void aes_kernel(const struct aes_schedule *schedule, const union block *start, void *data,
                         size_t batches);
 
+/* CBC in a batch's worth of chains at once, each after its own IV. Only `count` are written. */
+typedef void chains_kernel(const struct aes_schedule *schedule, const union block *ivs,
+                           uint8_t *const *chains, size_t blocks, size_t count);
+
 typedef void ghash_kernel(struct ghash *ghash, const void *batch);
 
 /* CTR over `data` while hashing as much at `hashed`; each batch is hashed before it is written. */
@@ -65,6 +69,7 @@ struct kernels {
     aegis_kernel *aegis_decrypt;
     aes_kernel *ctr;
     aes_kernel *cbc_decrypt;
+    chains_kernel *cbc_encrypt_chains;
     ghash_kernel *ghash;
     ctr_ghash_kernel *ctr_ghash;
 };

@@ -7,6 +7,7 @@
 #define AES_LAST_KEY_AT (AES_MAX_KEYS * AES_BLOCK)
 
 #define AEGIS_BLOCK 64
+#define CACHE_LINE  64
 
 #define MAX_VECTOR    64
 #define BATCH_VECTORS 8

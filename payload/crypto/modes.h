@@ -25,6 +25,16 @@ mode aegis_crypt, ctr_crypt, cbc_crypt, gcm_crypt;
 /* CBC whose IV is the encrypted nonce, and so is unpredictable: SP 800-38A, appendix C. */
 mode cbc_crypt_with_nonce;
 
+/* `seal_adjacent` of cipher.h. */
+void cbc_seal_adjacent(const struct cipher *cipher, const uint8_t *key, uint64_t address,
+                       uint8_t *data, size_t size, size_t count);
+
+/* The address fills the nonce's first half. CTR and GCM count in the second, so never meet it. */
+static inline union block chunk_nonce(uint64_t address)
+{
+    return (union block){.halves = {address, 0}};
+}
+
 /* CTR over any length. The counter wraps at 32 bits, as in GCM. */
 void ctr_xor(const struct kernels *kernels, const struct aes_schedule *schedule,
              union block counter, uint8_t *data, size_t size);

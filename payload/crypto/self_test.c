@@ -32,6 +32,26 @@ static void fill(uint8_t *bytes, size_t size)
         bytes[i] = i % TEST_PERIOD;
 }
 
+static bool is_filled(const uint8_t *bytes, size_t size)
+{
+    for (size_t i = 0; i < size; i++) {
+        if (bytes[i] != i % TEST_PERIOD)
+            return false;
+    }
+    return true;
+}
+
+/* Chunks that were sealed side by side must open one by one, as the known answer did. */
+static bool seals_adjacent(const struct cipher *cipher, const uint8_t *key, uint8_t *data)
+{
+    size_t size = TEST_SIZE / cipher->most_adjacent;
+
+    cipher->seal_adjacent(cipher, key, TEST_ADDRESS, data, size, cipher->most_adjacent);
+    for (size_t at = 0; at < TEST_SIZE; at += size)
+        cipher->unseal(key, TEST_ADDRESS + at, data + at, size, data + TEST_SIZE);
+    return is_filled(data, TEST_SIZE);
+}
+
 bool cipher_self_test(const struct cipher *cipher)
 {
     uint8_t key[CIPHER_MAX_KEY_SIZE], data[TEST_SIZE + CIPHER_TAG_SIZE];
@@ -43,12 +63,10 @@ bool cipher_self_test(const struct cipher *cipher)
     if (fnv1a(data, sizeof data) != known_answers[cipher->id])
         return false;
 
-    if (!cipher->unseal(key, TEST_ADDRESS, data, TEST_SIZE, tag))
+    if (!cipher->unseal(key, TEST_ADDRESS, data, TEST_SIZE, tag) || !is_filled(data, TEST_SIZE))
         return false;
-    for (size_t i = 0; i < TEST_SIZE; i++) {
-        if (data[i] != i % TEST_PERIOD)
-            return false;
-    }
+    if (cipher->seal_adjacent && !seals_adjacent(cipher, key, data))
+        return false;
 
     /* The plaintext is no ciphertext for this tag. */
     return !cipher->authenticated || !cipher->unseal(key, TEST_ADDRESS, data, TEST_SIZE, tag);

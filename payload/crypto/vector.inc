@@ -23,10 +23,9 @@
 #define NTH  %zmm\n
 #endif
 
-#define CACHE_LINE 64
-
 /* How far the loops read ahead: enough lines in flight to hide the memory's latency. */
-#define PREFETCH_DISTANCE 4096
+#define PREFETCH_DISTANCE       4096
+#define CHAIN_PREFETCH_DISTANCE 256 /* in each of many chains */
 
 .macro function name
     .text

@@ -18,10 +18,37 @@ static struct hg_chunk *take_chunk(void)
     return index < job.header->chunk_count ? hg_chunk(job.header, index) : NULL;
 }
 
+/* How many chunks from `first` on, and before `end`, follow one another and have one size. */
+static uint32_t count_adjacent(uint32_t first, uint32_t end)
+{
+    const struct hg_chunk *chunk = hg_chunk(job.header, first);
+    uint32_t count = 1;
+
+    for (; first + count < end; count++) {
+        const struct hg_chunk *next = hg_chunk(job.header, first + count);
+
+        if (next->size != chunk->size || next->address != chunk->address + count * chunk->size)
+            break;
+    }
+    return count;
+}
+
 static void seal_chunks(void)
 {
-    for (struct hg_chunk *chunk; (chunk = take_chunk());)
-        job.cipher->seal(job.key, chunk->address, (void *)chunk->address, chunk->size, chunk->tag);
+    const struct cipher *cipher = job.cipher;
+    uint32_t most = cipher->most_adjacent, all = job.header->chunk_count, at;
+
+    while ((at = __atomic_fetch_add(&job.taken, most, __ATOMIC_RELAXED)) < all) {
+        for (uint32_t end = all - at < most ? all : at + most, count; at < end; at += count) {
+            struct hg_chunk *chunk = hg_chunk(job.header, at);
+            uint8_t *data = (void *)chunk->address;
+
+            if ((count = count_adjacent(at, end)) > 1)
+                cipher->seal_adjacent(cipher, job.key, chunk->address, data, chunk->size, count);
+            else
+                cipher->seal(job.key, chunk->address, data, chunk->size, chunk->tag);
+        }
+    }
 }
 
 static void unseal_chunks(void)

@@ -31,6 +31,8 @@ class _Match:
     rivals: Sequence[Contender]
     factor: float | None = None
     """The target, as a multiple of the rival's speed."""
+    jobs: Sequence[str] = _JOBS
+    """Those that have the target."""
     capped: bool = False
     """The target is at most a share of the memory's speed."""
 
@@ -51,8 +53,10 @@ def _matches(peers: Sequence[Contender]) -> Iterator[_Match]:
         elif cipher.endswith("gcm"):
             yield _Match(cipher, chosen, offering(cipher, "ring"), factor=1)
             yield _Match(f"{cipher} vs OpenSSL:", chosen, offering(cipher, "OpenSSL"))
+        elif cipher.endswith("cbc"):
+            yield _Match(cipher, chosen, rivals, factor=8, jobs=("seal",))
         else:
-            yield _Match(cipher, chosen, rivals, factor=1.7 if cipher.endswith("ctr") else None)
+            yield _Match(cipher, chosen, rivals, factor=1.7)
         if cipher in (_AEGIS, _GCM, "aes-128-ctr"):
             for variant in narrower:
                 yield _Match(f"{cipher} with {variant.name}:", variant, rivals)
@@ -86,7 +90,8 @@ def _speeds(
 def _row(match: _Match, speeds: Mapping[Contender, Figure], job: str, cores: int, size: int) -> Row:
     limit = max(figure.median for each, figure in speeds.items() if each.cipher is None)
     rival = max(match.rivals, key=lambda each: speeds[each].median, default=None)
-    target = speeds[rival].median * match.factor if rival and match.factor else None
+    factor = match.factor if job in match.jobs else None
+    target = speeds[rival].median * factor if rival and factor else None
     if target and match.capped:
         target = min(target, _SHARE_OF_LIMIT * limit)
     return compare(

@@ -11,6 +11,10 @@ typedef void *contender_open(const void *choice, const uint8_t key[CIPHER_MAX_KE
 typedef bool contender_crypt(void *context, bool unseal, uint64_t address, uint8_t *data,
                              size_t size, uint8_t tag[CIPHER_TAG_SIZE]);
 
+/* Seals adjacent chunks together, as `seal_adjacent` of cipher.h does. */
+typedef void contender_seal_adjacent(void *context, uint64_t address, uint8_t *data, size_t size,
+                                     size_t count);
+
 typedef void contender_close(void *context);
 
 struct contender {
@@ -18,6 +22,8 @@ struct contender {
     contender_crypt *crypt;
     contender_close *close;
     const void *choice;
+    contender_seal_adjacent *seal_adjacent;
+    size_t most_adjacent;
 };
 
 #endif

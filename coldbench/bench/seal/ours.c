@@ -6,6 +6,7 @@
 
 contender_open ours_open;
 contender_crypt ours_crypt;
+contender_seal_adjacent ours_seal_adjacent;
 contender_close ours_close;
 
 struct ours {
@@ -33,6 +34,13 @@ bool ours_crypt(void *context, bool unseal, uint64_t address, uint8_t *data, siz
         return ours->cipher->unseal(ours->key, address, data, size, tag);
     ours->cipher->seal(ours->key, address, data, size, tag);
     return true;
+}
+
+void ours_seal_adjacent(void *context, uint64_t address, uint8_t *data, size_t size, size_t count)
+{
+    const struct ours *ours = context;
+
+    ours->cipher->seal_adjacent(ours->cipher, ours->key, address, data, size, count);
 }
 
 void ours_close(void *context)

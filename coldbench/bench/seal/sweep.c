@@ -2,6 +2,7 @@
 #define _GNU_SOURCE
 #include <omp.h>
 #include <sched.h>
+#include <sys/param.h>
 
 #include "contender.h"
 
@@ -29,6 +30,7 @@ static void move_to_own_core(const cpu_set_t *allowed)
 /* Returns the seconds taken, or a negative number if a tag was wrong or the contender failed. */
 double sweep(const struct contender *contender, const struct memory *memory, bool unseal, int cores)
 {
+    size_t most = unseal ? 1 : contender->most_adjacent;
     double start = 0, end = 0;
     bool good = true;
     cpu_set_t allowed;
@@ -49,11 +51,15 @@ double sweep(const struct contender *contender, const struct memory *memory, boo
 
         /* Long runs for each core: on neighbouring chunks OpenSSL's GCM loses half its speed. */
 #pragma omp for schedule(guided)
-        for (size_t chunk = 0; chunk < memory->chunks; chunk++) {
-            size_t address = chunk * memory->chunk_size;
+        for (size_t chunk = 0; chunk < memory->chunks; chunk += most) {
+            size_t address = chunk * memory->chunk_size, count = MIN(most, memory->chunks - chunk);
+            uint8_t *data = memory->data + address;
 
-            good = good && contender->crypt(context, unseal, address, memory->data + address,
-                                            memory->chunk_size, memory->tags[chunk]);
+            if (good && count > 1)
+                contender->seal_adjacent(context, address, data, memory->chunk_size, count);
+            else if (good)
+                good = contender->crypt(context, unseal, address, data, memory->chunk_size,
+                                        memory->tags[chunk]);
         }
 #pragma omp single
         end = omp_get_wtime();

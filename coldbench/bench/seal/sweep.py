@@ -45,7 +45,9 @@ class Contender:
         """`struct contender`."""
         functions = (self.code[f"{self.prefix}_{verb}"] for verb in ("open", "crypt", "close"))
         pointers = [ctypes.cast(function, c_void_p) for function in functions]
-        return (c_void_p * 4)(*pointers, ctypes.addressof(self.choice))
+        most = self.choice.most_adjacent if isinstance(self.choice, ciphers.Cipher) else 1
+        adjacent = ctypes.cast(library().ours_seal_adjacent, c_void_p)
+        return (c_void_p * 6)(*pointers, ctypes.addressof(self.choice), adjacent, most)
 
 
 class _Layout(ctypes.Structure):

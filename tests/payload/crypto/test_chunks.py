@@ -3,6 +3,7 @@
 import ctypes
 import random
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 
 import pytest
 
@@ -67,6 +68,31 @@ def test_threads_do_not_disturb_each_other(name):
     addresses = range(0, 64 * PAGE, PAGE)
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(seal, addresses)) == [seal(address) for address in addresses]
+
+
+@pytest.mark.parametrize("name", ["aes-128-cbc", "aes-256-cbc"])
+def test_adjacent_chunks_seal_together_to_the_bytes_of_one_at_a_time(tables):
+    for table in tables:
+        for count, size in product(range(2, table.most_adjacent + 1), (16, 192, 208, 2064, PAGE)):
+            data = random.Random(count).randbytes(count * size + 32)
+            buffer = ctypes.create_string_buffer(data, len(data))
+            inside = ctypes.addressof(buffer) + 15
+            table.seal_adjacent(ctypes.addressof(table), KEY, ADDRESS, inside, size, count)
+            alone = b"".join(
+                table.seal_chunk(KEY, ADDRESS + at, data[15 + at :][:size])[0]
+                for at in range(0, count * size, size)
+            )
+            assert buffer.raw == data[:15] + alone + data[-17:], (table.isa, count, size)
+
+
+def test_the_self_test_catches_a_wrong_chain():
+    edit = Edit(
+        "payload/crypto/aes.inc",
+        "    xor3 ROUND_KEY, SCRATCH, NTH\n",
+        "    xor2 SCRATCH, NTH, NTH\n",
+    )
+    broken = ciphers.library(Mutant("wrong-chain", "Leaves out the first round key.", (edit,)))
+    assert not broken.cipher_self_test(broken.cipher_select(ciphers.cipher_id("aes-128-cbc")))
 
 
 def test_the_self_test_passes(tables):

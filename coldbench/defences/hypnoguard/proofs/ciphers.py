@@ -18,7 +18,8 @@ _BLOCK, _TAG_SIZE, _PAGE, _STACK = 16, 16, 4096, 3 << 10
 
 BOUNDS = (
     "Every cipher and instruction set, sealing and unsealing, with any key, address, data and tag. "
-    "Four sizes: one block, a batch and a block, a block short of four batches, and a page."
+    "Four sizes: one block, a batch and a block, a block short of four batches, and a page. "
+    "CBC also seals 2, 3 and the most adjacent chunks together, of 1, 13 and 2 blocks each."
 )
 PROPERTIES = (
     Property(
@@ -74,3 +75,16 @@ def checks(binary: Binary) -> Iterator[Routine]:
                     cleared="vectors",
                     verdict_in="unseal" if judges else None,
                 )
+    for cipher in filter(lambda each: field(each, "seal_adjacent"), ciphers):
+        name, isa = (binary.text(field(cipher, part)) for part in ("name", "isa"))
+        for count, blocks in ((2, 1), (3, 13), (field(cipher, "most_adjacent"), 2)):
+            size = blocks * _BLOCK
+            key = Buffer(field(cipher, "key_size"), secret=True)
+            data = Buffer(count * size, secret=True, takes="output")
+            yield Routine(
+                field(cipher, "seal_adjacent"),
+                (cipher, key, PUBLIC, data, size, count),
+                f"{name} on {isa}, sealing {count} chunks of {size} bytes",
+                stack=_STACK,
+                cleared="vectors",
+            )
