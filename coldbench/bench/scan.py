@@ -1,4 +1,4 @@
-"""`scan` as users call it, on files in the page cache, beside aeskeyfind."""
+"""`scan` as users call it, on files in the page cache, beside aeskeyfind and Hyperscan."""
 
 import random
 import shutil
@@ -14,7 +14,7 @@ from isal import igzip
 
 from coldbench.analysis.known.secret import Secret
 from coldbench.analysis.scan import scan
-from coldbench.bench import inputs
+from coldbench.bench import inputs, literals
 from coldbench.bench.base import Figure, Options, Result, Row, compare, interleave, timed
 from coldbench.errors import BrokenError, InputError
 from coldbench.progress import stage
@@ -29,6 +29,9 @@ PEER_CIPHERTEXT = 8 * MIB
 CIPHERTEXT_TARGET, GUEST_TARGET = 500, 30  # Times the peer, for one core.
 SECRETS_TARGET = 2000  # MB/s for one core and 10 secrets.
 MANY_SECRETS_SLOWDOWN = 3
+LITERALS_TARGET = 2  # Times Hyperscan.
+
+_LITERALS = "plain forms of 10 secrets in ciphertext"
 
 Work = tuple[Callable[[], object], int]
 """Something to time, and the bytes that it searches."""
@@ -41,12 +44,12 @@ def measure(options: Options) -> Result:
     with tempfile.TemporaryDirectory(prefix="coldbench-") as folder:
         bench = _Bench(options, Path(folder))
         rows = (*bench.ciphertext(), *bench.guest())
-    return Result(rows, {} if bench.has_peer else {PEER: "it is not installed"})
+    return Result(rows, bench.missing)
 
 
 class _Bench:
     def __init__(self, options: Options, folder: Path) -> None:
-        self.has_peer = shutil.which(PEER) is not None
+        self.missing = {} if shutil.which(PEER) else {PEER: "it is not installed"}
         self._options = options
         self._folder = folder
 
@@ -71,7 +74,7 @@ class _Bench:
             cores: (partial(_ours, image, key, [], cores), size)
             for cores in self._options.core_counts
         }
-        if self.has_peer:
+        if PEER not in self.missing:
             works[PEER] = partial(_theirs, peer_image, key), peer_image.stat().st_size
         speeds = self._speeds(works)
         peer = speeds.get(PEER)
@@ -94,9 +97,23 @@ class _Bench:
             target = targets[1] if cores == 1 else None
             yield _row(many, cores, size, speeds[1000], speeds[10], "10 secrets", target)
 
+    def _literals(self, image: Path) -> Iterator[Row]:
+        if not self._options.wants(_name(_LITERALS, 1)):
+            return
+        both = literals.Literals(image.read_bytes(), [Secret(key) for key in inputs.keys(10)])
+        works: dict[object, Work] = {"ours": (both.ours(), both.size)}
+        try:
+            works[literals.PEER] = both.peer(), both.size
+        except OSError:
+            self.missing[literals.PEER] = f"{literals.LIBRARY} is not installed"
+        speeds = self._speeds(works)
+        peer = speeds.get(literals.PEER)
+        target = LITERALS_TARGET * peer.median if peer else None
+        yield _row(_LITERALS, 1, both.size, speeds["ours"], peer, literals.PEER, target)
+
     def ciphertext(self) -> Iterator[Row]:
         topic = "keys in ciphertext"
-        if self._wanted(topic, *_secret_topics("ciphertext")):
+        if self._wanted(topic, _LITERALS, *_secret_topics("ciphertext")):
             size = self._options.size or DEFAULT_SIZE
             if reason := inputs.lacks_room(self._folder, size):
                 raise InputError(f"no room for the image: {reason}")
@@ -104,6 +121,7 @@ class _Bench:
             part = inputs.ciphertext(self._folder / "part", min(PEER_CIPHERTEXT, size))
             yield from self._keys(topic, image, part, inputs.KEY, CIPHERTEXT_TARGET)
             yield from self._secrets("ciphertext", image, inputs.KEY)
+            yield from self._literals(image)
             image.unlink()
 
     def guest(self) -> Iterator[Row]:
