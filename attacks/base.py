@@ -12,8 +12,9 @@ from coldbench.emu.guest import GuestSpec
 from coldbench.emu.machine import Machine, MachineConfig
 from coldbench.emu.memory import MemoryImage, Range, Region
 
-State = Literal["awake", "asleep", "s2idle"]
-"""`asleep` is ACPI's S3. In `s2idle`, suspend-to-idle, Linux is frozen but the CPUs keep power."""
+State = Literal["awake", "asleep", "s2idle", "off"]
+"""`asleep` is ACPI's S3. In `s2idle`, suspend-to-idle, Linux is frozen but the CPUs keep power.
+`off` is the instant after a shutdown, a reboot's reset, hibernation or a power cut."""
 
 Route = Literal["chips", "device", "reboot"]
 """How an attack reaches memory: at the chips, past every protection; as a PCI device, which an
@@ -89,7 +90,7 @@ class Exposure:
     places: Mapping[str, Region] = field(default_factory=dict)
     """Things to aim at, such as the header, the loader or the waking vector."""
     disks: tuple[Path, ...] = ()
-    """The images of disks that memory is written to, such as swap."""
+    """The images of disks that memory is written to, such as swap; when off, all that can be."""
     prompt: str | None = None
     facts: Mapping[str, bytes | str | int] = field(default_factory=dict)
     """Anything else that is public, such as a public key or the fail threshold."""

@@ -38,6 +38,7 @@ class ColdBoot(Attack):
     summary = "Read the memory chips directly, with or without decay."
     settings_type = ColdBootSettings
     settings: ColdBootSettings
+    states = (*Attack.states, "off")
     machines = ("qemu", "bochs")
     can = Ability.READ_RAM
 

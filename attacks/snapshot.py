@@ -1,6 +1,5 @@
 """Copying a sleeping machine's RAM out of the chips, and later back in."""
 
-import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,7 +23,8 @@ def snapshot(target: Target) -> Iterator[MemoryImage]:
 def disk_images(target: Target) -> Iterator[MemoryImage]:
     """Copies of the disks that memory was written to, for an attacker who holds the machine."""
     for disk in target.exposure().disks:
-        copy = shutil.copyfile(disk, target.directory / f"{disk.stem}.raw")
+        copy = target.directory / f"{disk.stem}.raw"
+        target.machine.copy_disk(disk, copy)
         yield MemoryImage(disk.stem, copy, (Range(0, copy.stat().st_size),))
 
 

@@ -35,6 +35,7 @@ class WarmReboot(Attack):
     summary = "Reset the machine, and boot a scraper that sends out RAM and the CPU's registers."
     settings_type = WarmRebootSettings
     settings: WarmRebootSettings
+    states = (*Attack.states, "off")
     machines = ("qemu", "bochs")
     can = Ability.READ_RAM
     route = "reboot"

@@ -14,8 +14,10 @@ from coldbench.scenario import Scenario
 __all__ = [
     "BITS_PER_CHARACTER",
     "STANDARD",
+    "Pattern",
     "Secret",
     "decoys",
+    "pattern",
     "rsa_key",
     "secret_of",
     "standard_plant",
@@ -29,11 +31,25 @@ STANDARD = ("disk-key", "password", "app-data", "file-data", "private-key")
 _ALPHABET = "abcdefghijkmnpqrstuvwxyz23456789"
 BITS_PER_CHARACTER = math.log2(len(_ALPHABET))
 _PASSWORD_LENGTH = 24
+_PATTERN_LENGTH = 15  # With its newline it divides a page, so no copy is cut in two.
 _DATA_SIZE = 64
 _PRIME_SIZE = 128
 _EXPONENT = 65537
 _SMALL_FACTORS = math.lcm(*range(2, 2000))
 _DECOY_SIZES = _PRIME_SIZE, DISK_KEY_BYTES
+
+
+class Pattern(Secret):
+    """A word that memory is filled with, one to a line. Its copies are counted too."""
+
+    @property
+    def line(self) -> bytes:
+        return self.value + b"\n"
+
+
+def pattern(scenario: Scenario, name: str) -> Pattern:
+    word = typed_password(scenario, f"pattern {name}")[:_PATTERN_LENGTH]
+    return Pattern(word.encode(), name, BITS_PER_CHARACTER, "password")
 
 
 def standard_plant(scenario: Scenario) -> Plant:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import shutil
 import socket
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -181,6 +182,23 @@ class Machine(ABC):
         """Return once the guest has switched itself off, or the TPM tap has cut the power."""
         raise self.lacks("soft power switch")
 
+    @property
+    def off(self) -> bool:
+        """Whether it is held at the instant at which it went off. An attack can still reach it."""
+        return False
+
+    def hold_when_off(self, *, at_reboot: bool = True) -> None:
+        """Be `off` once the guest switches itself off or, with `at_reboot`, asks for a reset."""
+        raise self.lacks("soft power switch")
+
+    def hold_off(self) -> None:
+        """Be `off` from this instant, as after a power cut."""
+        raise self.lacks("soft power switch")
+
+    def start_again(self) -> None:
+        """Boot a machine that is `off`, with blank RAM and the same disks, TPM and `channel`."""
+        raise self.lacks("soft power switch")
+
     # Keyboard, screen and serial ports
 
     @property
@@ -264,6 +282,10 @@ class Machine(ABC):
     @abstractmethod
     def chips(self) -> tuple[Memory, ...]:
         """What `dump` would save, uncopied. It is current while the machine stays paused."""
+
+    def copy_disk(self, disk: Path, copy: Path) -> None:
+        """Save what the guest would now read from a disk, as a raw image."""
+        shutil.copyfile(disk, copy)
 
     @property
     def tpm_tap(self) -> TpmTap:

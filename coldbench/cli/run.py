@@ -15,7 +15,7 @@ def command(
     defence: Defence,
     attack: Annotated[str, Argument(help="A name from `list`.")],
     state: Annotated[
-        str | None, Option(help="awake, asleep or s2idle. Default: what the defence is made for.")
+        str | None, Option(help="awake, asleep, s2idle or off. Default: the defence's own.")
     ] = None,
     machine: Annotated[str, Option(help="qemu or bochs.")] = "qemu",
     system: System = None,

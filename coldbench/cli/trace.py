@@ -19,7 +19,7 @@ _BUSIEST_SHOWN = 12
 def command(
     defence: Defence,
     secret: Annotated[str, Option(metavar="NAME", help="The secret to follow.")],
-    state: Annotated[str | None, Option(help="Where to stop: awake, asleep or s2idle.")] = None,
+    state: Annotated[str | None, Option(help="Stop: awake, asleep, s2idle or off.")] = None,
     look: Annotated[str | None, Option(help="Trace until this look. Default: the last.")] = None,
     system: System = None,
     firmware: Firmware = None,

@@ -21,6 +21,7 @@ from coldbench.scenario import Scenario
 from coldbench.secrets import STANDARD
 from coldbench.systems.steps import Script, Step
 from coldbench.systems.victim import Victim
+from coldbench.systems.work import ending_of
 
 if TYPE_CHECKING:
     from coldbench.analysis.prove.spec import Proof
@@ -66,6 +67,15 @@ def standard_claims(protected: Iterable[str] = (), no_promise: Iterable[str] = (
     return [Claim(name, expected.get(name, "leaked")) for name in STANDARD]
 
 
+def unclaimed(scenario: Scenario) -> Claims:
+    """What becomes of the standard secrets with no defence.
+
+    They leak, but a system that ends by itself may happen to overwrite any of them.
+    """
+    by_chance = scenario.state == "off" and ending_of(scenario) != "power-cut"
+    return standard_claims(no_promise=STANDARD if by_chance else ())
+
+
 class Defence(ABC):
     """Subclass this, and name the subclass in the entry points `coldbench.defences`.
 
@@ -77,7 +87,7 @@ class Defence(ABC):
     states: tuple[State, ...] = ("asleep", "awake")
     """The first is the one that the defence is made for, and the default.
 
-    Add "s2idle" once `claims` says what happens in it.
+    Add "s2idle" or "off" once `claims` says what happens in it.
     """
     machines: tuple[str, ...] = ("qemu",)
     systems: tuple[str, ...] = ("small",)

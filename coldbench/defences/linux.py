@@ -63,7 +63,7 @@ class LinuxDefence(Defence):
         """The volume is open and the secrets are planted."""
 
     def before_sleep(self, victim: LinuxVictim) -> None:
-        """The guest is about to sleep, in S3 or in suspend-to-idle."""
+        """The guest is about to sleep, in S3 or in suspend-to-idle, or to hibernate."""
 
     def fall_asleep(self, victim: LinuxVictim) -> bool:
         """Bring the machine to S3 in a way of your own and return True, or leave that to Linux."""

@@ -1,7 +1,7 @@
 """No defence: the guest as Debian ships it. This is the control for the standard secrets."""
 
 from coldbench.attacks.base import Ability, Attack
-from coldbench.defences.base import CheckClaim, Claim, standard_claims
+from coldbench.defences.base import CheckClaim, Claim, unclaimed
 from coldbench.defences.linux import LinuxDefence
 from coldbench.scenario import Scenario
 from coldbench.secrets import Secret, standard_plant
@@ -10,7 +10,7 @@ from coldbench.systems.bare import FILE_DATA, BareCipher
 
 class NoDefence(LinuxDefence):
     summary = "An ordinary Linux guest with an open LUKS2 volume: the control."
-    states = ("asleep", "awake", "s2idle")
+    states = ("asleep", "awake", "s2idle", "off")
     systems = ("small", "debian-13")
     machines = ("qemu", "bochs")
 
@@ -19,7 +19,7 @@ class NoDefence(LinuxDefence):
             return []
         if scenario.bare_metal:
             return [Claim("disk-key", "leaked"), Claim(FILE_DATA, "leaked")]
-        return standard_claims(protected=())
+        return unclaimed(scenario)
 
     def bare_cipher(self, scenario: Scenario) -> BareCipher:
         key = standard_plant(scenario).disk_key

@@ -14,6 +14,7 @@ from coldbench.errors import InputError
 from coldbench.scenario import Scenario
 from coldbench.systems.steps import Look, Script, Step, leading_to
 from coldbench.systems.victim import Victim
+from coldbench.systems.work import ending_of
 
 
 class Stack:
@@ -45,8 +46,9 @@ class Stack:
     def script(self, scenario: Scenario, state: State) -> Script:
         """All steps and looks from the armed machine on. The last is a look."""
         parts = self.parts.values()
+        steps = [step for part in parts for step in part.steps(scenario)]
         script = [
-            *leading_to(state, [step for part in parts for step in part.steps(scenario)]),
+            *leading_to(state, steps, ending_of(scenario)),
             *(step for part in parts for step in part.last_steps(scenario)),
         ]
         return script if script and isinstance(script[-1], Look) else [*script, Look(state)]

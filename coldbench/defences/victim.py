@@ -11,13 +11,15 @@ from typing import TYPE_CHECKING, Any
 from coldbench import progress
 from coldbench.attacks.base import Attack, Exposure
 from coldbench.emu.guest import Guest
+from coldbench.emu.guest.shell import Job
 from coldbench.emu.machine import MachineConfig
 from coldbench.emu.memory import Region
 from coldbench.errors import InputError
 from coldbench.scenario import Scenario
 from coldbench.secrets import Secret
+from coldbench.systems import hibernation
 from coldbench.systems.small import SmallSystem
-from coldbench.systems.steps import Sleep, Unlock
+from coldbench.systems.steps import Ending, Sleep, Unlock
 from coldbench.systems.victim import Victim
 
 if TYPE_CHECKING:
@@ -40,18 +42,13 @@ def boot_linux(
                 raise InputError(f"one machine cannot have {part} {hardware[part]} and {wanted}")
 
     def equip(config: MachineConfig) -> MachineConfig:
-        return reduce(lambda made, defence: defence.equip(made), defences, attack.equip(config))
+        config = reduce(lambda made, defence: defence.equip(made), defences, attack.equip(config))
+        steps = (s for d in defences for s in (*d.steps(scenario), *d.last_steps(scenario)))
+        return hibernation.with_disk(config) if hibernation.is_planned(scenario, steps) else config
 
     with system.switch_on(spec, hardware, equip, directory) as guest:
         victim = LinuxVictim(defences, scenario, guest, system)
-        for defence in defences:
-            defence.before_boot(victim)
-        guest.boot()
-        for defence in defences:
-            defence.install(victim)
-        victim.take(*system.steps())
-        for defence in defences:
-            defence.arm(victim)
+        victim.start_up()
         if any(defence.rehearses for defence in defences):
             progress.stage("sleeping and unlocking once")
             victim.take(Sleep(), Unlock())
@@ -74,6 +71,18 @@ class LinuxVictim(Victim):
         self.volume = None if guest.image.spec.plain_key else guest.image.volume
         self._defences = defences
         self._locked: list[LinuxDefence] = []  # Those still to be unlocked; the first prompts.
+        self._hibernating: Job | None = None
+
+    def start_up(self) -> None:
+        """From power-on until the secrets are planted and every defence is armed."""
+        for defence in self._defences:
+            defence.before_boot(self)
+        self.guest.boot()
+        for defence in self._defences:
+            defence.install(self)
+        self.take(*self._system.steps())
+        for defence in self._defences:
+            defence.arm(self)
 
     def work(self, *, heavy: bool) -> None:
         self.take(self._system.work(heavy=heavy))
@@ -99,8 +108,33 @@ class LinuxVictim(Victim):
         for defence in self._defences:
             defence.after_sleep(self)
 
+    def switch_off(self, how: Ending) -> None:
+        if how == "power-cut":
+            self.machine.hold_off()
+            return
+        if how == "hibernate":
+            hibernation.prepare(self.guest)
+            for defence in reversed(self._defences):
+                defence.before_sleep(self)
+        job = self.guest.switch_off(self._system.switch_off_command(how), stage=how)
+        self._hibernating = job if how == "hibernate" else None
+
+    def _switch_on(self) -> None:
+        """The owner gets the same session after hibernation, and else starts a new one."""
+        job, self._hibernating, self._locked = self._hibernating, None, []
+        self.guest.switch_on()
+        if not job:
+            self.start_up()
+            return
+        self._system.restore_session(self.guest)
+        self.guest.collect(job)
+        for defence in self._defences:
+            defence.after_wake(self)
+
     def wake(self) -> None:
-        if self.guest.asleep:
+        if self.machine.off:
+            self._switch_on()
+        elif self.guest.asleep:
             self.guest.start_waking()
             self._locked[0].wait_for_prompt(self)
 
@@ -141,10 +175,13 @@ class LinuxVictim(Victim):
 
     def exposure(self) -> Exposure:
         parts = [defence.exposure(self) for defence in self._defences]
+        disks = [disk for part in parts for disk in part.disks]
+        if self.machine.off:
+            disks += [disk.path for disk in self.machine.config.disks if not disk.read_only]
         return Exposure(
             unencrypted=tuple(region for part in parts for region in part.unencrypted),
             places={name: place for part in parts for name, place in part.places.items()},
-            disks=tuple(disk for part in parts for disk in part.disks),
+            disks=tuple(dict.fromkeys(disks)),
             prompt=next((part.prompt for part in parts if part.prompt), None),
             facts={name: fact for part in parts for name, fact in part.facts.items()},
             forgery=tuple(piece for part in parts for piece in part.forgery),

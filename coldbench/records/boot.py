@@ -15,6 +15,19 @@ class Stored(BaseModel):
     model_config = ConfigDict(frozen=True)
 
 
+class Coverage(Stored):
+    """How much of one image a pattern fills."""
+
+    image: str
+    size: int
+    """The bytes that whole copies take."""
+    share: float
+    sample: list[int]
+    """The addresses of some copies, spread evenly over all of them."""
+    holders: dict[str, float] = {}
+    """The share of that sample in each kind of memory, such as "free page", if that is known."""
+
+
 class Finding(Stored):
     """How much of a secret or a decoy one capture holds."""
 
@@ -29,6 +42,8 @@ class Finding(Stored):
     instants: int | None = None
     """How many instants were judged: 1 for a machine that is still. None in a record of 0.1.0."""
     instants_leaked: int | None = None
+    coverage: list[Coverage] | None = None
+    """For a pattern: each image that holds any of it, at the last instant."""
     followed: Followed | None = None
     """None unless the secret was marked in this boot."""
 

@@ -8,7 +8,7 @@ from typing import Literal, TypeVar
 from coldbench.analysis.findings import Match
 from coldbench.config.validation import validate
 from coldbench.errors import BrokenError, InputError
-from coldbench.records.boot import BootResult, Stored
+from coldbench.records.boot import BootResult, Coverage, Stored
 from coldbench.records.following import Basis, Followed
 from coldbench.records.rates import in_words
 from coldbench.scenario import Scenario
@@ -49,6 +49,7 @@ class SecretResult(_Judged):
     bits: float | None
     chance_level: int | None
     places: list[Match]
+    coverage: list[Coverage] | None = None
     control: str
     """The name of the boot that had to leak it."""
     control_look: str | None = None

@@ -20,9 +20,9 @@ from coldbench.runner import supplied
 from coldbench.scenario import Scenario
 from coldbench.secrets import STANDARD
 from coldbench.sizes import format_size
-from coldbench.systems.steps import states_at_looks
+from coldbench.systems.steps import SwitchOff, states_at_looks
 from coldbench.systems.victim import Victim
-from coldbench.systems.work import OWNER, OwnerSettings
+from coldbench.systems.work import OWNER, SWITCH_OFF, OwnerSettings
 
 MUTANT = "mutant"
 OFF = "none"
@@ -182,10 +182,14 @@ def resolve(scenario: Scenario) -> Plan:
     if not scenario.bare_metal and scenario.memory < stack.min_memory:
         raise Refused(f"memory: {scenario.defence} needs {format_size(stack.min_memory)} or more")
     try:
-        looks = states_at_looks(stack.script(scenario, scenario.state))
+        script = stack.script(scenario, scenario.state)
+        looks = states_at_looks(script)
         trials = tuple(_Trials(scenario, stack, attack, settings, looks).all())
     except InputError as error:
         raise Refused(f"{pair} makes no sense: {error}") from error
+    if owner.switch_off and SwitchOff(owner.switch_off) not in script:
+        why = "its steps say how" if scenario.state == "off" else "that needs --state off"
+        raise Refused(f"{SWITCH_OFF} has no effect on {scenario.defence}: {why}")
     if owner.work == "own" and not has_work:
         raise Refused(f"work: {scenario.defence} has no work of its own")
     if lacking := set(attack.facts) - stack.facts:
@@ -287,8 +291,11 @@ class _Trials:
         if off := self.stack.parts[part].off:
             return self._sight(self._changed(part, off), claim, claim.look, "control")
         # The same boot as in a run of `none`, so that the two can share it.
+        # A shutdown may overwrite a secret by chance, while a power cut leaves every one.
         plain = self._changed(OFF, {}).model_copy(update={"state": self.looks[look]})
-        return self._sight(plain, claim, None, "control")
+        settings = {key: value for key, value in plain.settings.items() if key != SWITCH_OFF}
+        settings |= {SWITCH_OFF: "power-cut"} if plain.state == "off" else {}
+        return self._sight(plain.model_copy(update={"settings": settings}), claim, None, "control")
 
     def _changed(self, defence: str, extra: Mapping[str, Value]) -> Scenario:
         """A control's scenario, with the settings of those parts that it keeps."""

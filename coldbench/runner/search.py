@@ -10,6 +10,8 @@ from coldbench.analysis.scan import scan
 from coldbench.emu.memory import MemoryImage
 from coldbench.errors import BrokenError
 from coldbench.records.boot import Finding, ImageRecord
+from coldbench.runner.coverage import coverage
+from coldbench.secrets import Pattern
 from coldbench.sizes import MIB
 
 
@@ -27,7 +29,11 @@ def search(
     for image, result in results.items():
         for found in result.secrets:
             by_name.setdefault(found.name, []).append((image.name, found))
-    findings = [_strongest(name, found) for name, found in by_name.items()]
+    counts = {each.name: coverage(images, each) for each in secrets if isinstance(each, Pattern)}
+    findings = [
+        _strongest(name, found).model_copy(update={"coverage": counts.get(name)})
+        for name, found in by_name.items()
+    ]
     return findings, [_describe(image, result, kept_in) for image, result in results.items()]
 
 

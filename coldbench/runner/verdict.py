@@ -97,6 +97,7 @@ def _judge_secret(
             bits=found.bits if found else None,
             chance_level=found.chance_level if found else None,
             places=found.places if found else [],
+            coverage=found.coverage if found else None,
             control=control.name,
             control_look=trial.earlier_look,
             control_leaked=in_control.leaked if in_control else None,

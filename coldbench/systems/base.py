@@ -9,7 +9,7 @@ from typing import Any
 from coldbench.emu.guest import Guest, GuestSpec
 from coldbench.emu.machine import MachineConfig
 from coldbench.scenario import Scenario
-from coldbench.systems.steps import Step
+from coldbench.systems.steps import Ending, Step
 
 Equip = Callable[[MachineConfig], MachineConfig]
 
@@ -33,3 +33,11 @@ class System(ABC):
     @abstractmethod
     def work(self, *, heavy: bool) -> Step:
         """Return one round of the work that the owner does under every defence alike."""
+
+    def switch_off_command(self, how: Ending) -> str:
+        """Return the system's own command for any ending but a power cut."""
+        return f"systemctl {'poweroff' if how == 'shutdown' else how}"
+
+    def restore_session(self, guest: Guest) -> None:
+        """The machine was switched on after hibernation. Do what its owner must to resume."""
+        raise NotImplementedError

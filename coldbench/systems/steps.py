@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from coldbench import progress
 from coldbench.attacks.base import State
@@ -15,6 +15,9 @@ from coldbench.secrets import Secret
 
 if TYPE_CHECKING:
     from coldbench.systems.victim import Victim
+
+Ending = Literal["shutdown", "reboot", "hibernate", "power-cut"]
+"""The ways in which a machine goes off."""
 
 
 @dataclass(frozen=True)
@@ -84,6 +87,19 @@ class SleepToIdle(Step):
 
 
 @dataclass(frozen=True)
+class SwitchOff(Step):
+    """End the session. The machine is held as the power goes, or as a reboot resets it."""
+
+    how: Ending = "shutdown"
+
+    leads_to = "off"
+
+    def take(self, victim: Victim) -> None:
+        progress.stage(f"switching off by {self.how}")
+        victim.switch_off(self.how)
+
+
+@dataclass(frozen=True)
 class Wake(Step):
     """Wake the machine as far as it goes with nothing typed. It still counts as asleep."""
 
@@ -93,7 +109,7 @@ class Wake(Step):
 
 @dataclass(frozen=True)
 class Unlock(Step):
-    """Wake the machine, and give the right password at each prompt."""
+    """Wake the machine or switch it on, and give the right password at each prompt."""
 
     leads_to = "awake"
 
@@ -120,6 +136,8 @@ def states_at_looks(script: Iterable[Step | Look]) -> dict[str, State]:
     looks: dict[str, State] = {}
     for step in script:
         if isinstance(step, Step):
+            if state == "off" and step.leads_to != "awake":
+                raise InputError("once the machine is off, only a look or unlock can follow")
             state = step.leads_to or state
         elif step.name in looks:
             raise InputError(f"two looks are named {step.name!r}")
@@ -128,12 +146,17 @@ def states_at_looks(script: Iterable[Step | Look]) -> dict[str, State]:
     return looks
 
 
-def leading_to(state: State, script: Script) -> Script:
+def leading_to(state: State, script: Script, ending: Ending = "shutdown") -> Script:
     """The script, with last steps that bring the machine to `state` if it is not there."""
     reached = [step.leads_to for step in script if isinstance(step, Step) and step.leads_to]
     now = reached[-1] if reached else "awake"
     if now == state:
         return script
     waking = [] if now == "awake" else [Unlock()]
-    sleeping: dict[State, Script] = {"awake": [], "asleep": [Sleep()], "s2idle": [SleepToIdle()]}
-    return [*script, *waking, *sleeping[state]]
+    last: dict[State, Script] = {
+        "awake": [],
+        "asleep": [Sleep()],
+        "s2idle": [SleepToIdle()],
+        "off": [SwitchOff(ending)],
+    }
+    return [*script, *waking, *last[state]]

@@ -11,7 +11,7 @@ from coldbench.emu.machine import Machine
 from coldbench.emu.memory import Region
 from coldbench.errors import BrokenError
 from coldbench.secrets import Secret
-from coldbench.systems.steps import Look, Script, Step
+from coldbench.systems.steps import Ending, Look, Script, Step
 
 _PAUSE_SECONDS = 0.25
 
@@ -59,7 +59,7 @@ class Victim(Target, ABC):
     def secrets(self) -> list[Secret]:
         """Return this boot's secrets, or raise BrokenError. Called at each look."""
         coming = (s for step in self.script if isinstance(step, Step) for s in step.plants)
-        return [*self._planted, *coming]
+        return list(dict.fromkeys([*self._planted, *coming]))
 
     def wiped(self) -> list[Region]:
         return []
@@ -76,6 +76,9 @@ class Victim(Target, ABC):
 
     def sleep_to_idle(self) -> None:
         raise self.machine.lacks("suspend-to-idle")
+
+    def switch_off(self, how: Ending) -> None:
+        raise self.machine.lacks("soft power switch")
 
     def wake(self) -> None:
         pass

@@ -84,6 +84,13 @@ class Channel:
                 if "\n" in rest:
                     raise self.error(stage, panic + rest.partition("\n")[0])
 
+    def start_afresh(self) -> None:
+        """Drop what is left of a boot whose machine is off, such as half a reply."""
+        while self._receive("switching on"):
+            pass
+        self._received.clear()
+        self.replies.clear()
+
     def error(self, stage: str, cause: str) -> BrokenError:
         return BrokenError(f"{stage}: {cause}; see {self._machine.console.log}")
 

@@ -13,6 +13,7 @@ SLEEP_COMMAND = "echo mem > /sys/power/state"
 
 _SLEEP_MARK = "coldbench: going to sleep"
 _LINES_SHOWN = 15
+_SIGNALLED = 128  # A shell's status for a death by signal is this and the signal's number.
 # As on a laptop with no S3, "mem" then means suspend-to-idle. The machine cannot tell that from
 # idling, so the kernel's debug messages say when it starts and ends. The next request wakes it.
 _TO_IDLE = """level=$(cut -f1 /proc/sys/kernel/printk)
@@ -199,6 +200,28 @@ class Shell:
         said = self.collect(job, check=False).output
         said += self.run("dmesg | tail -n 50").output.rpartition(_SLEEP_MARK + "\n")[2]
         raise SleepRefusedError(f"the guest did not sleep: {said.strip()}")
+
+    def switch_off(self, command: str, *, stage: str, timeout: float = DEFAULT_TIMEOUT) -> Job:
+        """Run a command that shuts down, reboots or hibernates, and wait until the machine is off.
+
+        After hibernation the job that is returned goes on, once the session has been restored.
+        """
+        self.machine.hold_when_off()
+        job = self.start(command, stage=stage)
+
+        def failed() -> bool:  # It may also end well, or be killed, before the system does.
+            return self._ended(job) and 0 < self._channel.replies[job.id].status < _SIGNALLED
+
+        self._channel.wait(lambda: self.machine.off or failed(), stage=stage, timeout=timeout)
+        if not self.machine.off:
+            self.collect(job)
+        return job
+
+    def switch_on(self) -> None:
+        """Start a machine that is off. It then boots as it did at first."""
+        self._channel.start_afresh()
+        self._sleep = self._idle_since = None
+        self.machine.start_again()
 
     def start_waking(self) -> None:
         """End either kind of sleep. The guest may then ask for a password."""

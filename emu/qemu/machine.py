@@ -32,7 +32,7 @@ class QemuMachine(QemuBase):
         super().__init__(config)
         self.tpm = swtpm.Swtpm(config.log_dir / "tpm", on_exit=self._tpm_ended)
         self._tap = TpmTap(self.tpm, self.power_off)
-        self._asleep = False
+        self._asleep = self._off = False
 
     def __enter__(self) -> Self:
         self.config.log_dir.mkdir(parents=True, exist_ok=True)
@@ -76,7 +76,7 @@ class QemuMachine(QemuBase):
 
     def power_off(self) -> None:
         with self._switch:
-            self._asleep = False
+            self._asleep = self._off = False
             super().power_off()
 
     def _children(self) -> tuple[Child | None, ...]:
@@ -97,6 +97,20 @@ class QemuMachine(QemuBase):
                 raise
         self.power_off()
 
+    @property
+    def off(self) -> bool:
+        return self._off
+
+    def hold_when_off(self, *, at_reboot: bool = True) -> None:
+        self.qmp("set-action", shutdown="pause", reboot="shutdown" if at_reboot else "reset")
+
+    def hold_off(self) -> None:
+        self.qmp("stop")
+        self._off = True
+
+    def start_again(self) -> None:
+        self._reset(clear_ram=True)
+
     def warn_of_power_failure(self) -> None:
         self.qmp("system_powerdown")
 
@@ -104,12 +118,16 @@ class QemuMachine(QemuBase):
         self._cause("WAKEUP", "system_wakeup")
 
     def reset(self) -> None:
+        self._reset(clear_ram=self.config.clear_ram_on_reset)
+
+    def _reset(self, *, clear_ram: bool) -> None:
         self.qmp("stop")
+        self.qmp("set-action", reboot="reset")
         # A reset of a sleeping machine must boot it, but QEMU's clock keeps the mark of S3.
         self.hmp(f"o /b {_CMOS_INDEX} {_CMOS_SHUTDOWN_STATUS}")
         self.hmp(f"o /b {_CMOS_DATA} 0")
         self._cause("RESET", "system_reset")
-        if self.config.clear_ram_on_reset:
+        if clear_ram:
             self._ram.clear(keep=board.BIOS_SHADOW)
             self._forget_code()
         self.qmp("cont")
@@ -226,6 +244,8 @@ class QemuMachine(QemuBase):
     def _on_event(self, name: str) -> None:
         if name in ("SUSPEND", "WAKEUP", "RESET"):
             self._asleep = name == "SUSPEND"
+        if name in ("SHUTDOWN", "RESET"):
+            self._off = name == "SHUTDOWN"
         super()._on_event(name)
 
     def _tpm_ended(self) -> None:

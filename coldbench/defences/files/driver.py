@@ -7,11 +7,11 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from string import ascii_lowercase
 from types import MappingProxyType
-from typing import ClassVar
+from typing import ClassVar, get_args
 
 from coldbench.attacks.base import ATTACKS, Ability, Attack, Exposure, State
 from coldbench.config import tomlfile
-from coldbench.defences.base import Claim, Claims, standard_claims
+from coldbench.defences.base import Claim, Claims, unclaimed
 from coldbench.defences.files import secrets
 from coldbench.defences.files.tables import (
     BuildTable,
@@ -27,6 +27,7 @@ from coldbench.defences.none import NoDefence
 from coldbench.defences.victim import LinuxVictim
 from coldbench.emu.cache import files_under
 from coldbench.emu.guest import MOUNT_POINT, GuestFile, GuestSpec, Kernel, Module, build_module
+from coldbench.emu.guest.guest import FILL_PERCENT
 from coldbench.emu.guest.kbuild import source_files
 from coldbench.emu.guest.kernel import load_order, read_module, stock_kernel
 from coldbench.emu.guest.root import root_disk
@@ -35,7 +36,18 @@ from coldbench.errors import ColdbenchError, InputError
 from coldbench.records.folders import lies_in
 from coldbench.scenario import Scenario
 from coldbench.secrets import Secret, typed_password
-from coldbench.systems.steps import Command, Look, Script, Sleep, SleepToIdle, Step, Unlock, Wake
+from coldbench.systems.steps import (
+    Command,
+    Ending,
+    Look,
+    Script,
+    Sleep,
+    SleepToIdle,
+    Step,
+    SwitchOff,
+    Unlock,
+    Wake,
+)
 
 CONTROL = "control"
 """The mutant that a file's table of that name describes."""
@@ -47,6 +59,7 @@ _DEEDS: dict[str, Step] = {
     "s2idle": SleepToIdle(),
     "wake": Wake(),
     "unlock": Unlock(),
+    **{how: SwitchOff(how) for how in get_args(Ending)},
 }
 
 
@@ -58,10 +71,10 @@ class FileDefence(LinuxDefence):
     """The folders to which its paths climb with `..`. A copy must keep them, to mean the same."""
 
     def claims(self, scenario: Scenario, attack: Attack) -> Claims:
-        """With any `claims`, a standard secret that none protects is expected to leak."""
+        """With any `claims`, a standard secret that none protects fares as with no defence."""
         if Ability.READ_RAM not in attack.can:
             return []
-        described, made = self.described, standard_claims() if self.described.claims else []
+        described, made = self.described, unclaimed(scenario) if self.described.claims else []
         for claim in described.claims:
             if claim.state == scenario.state and scenario.attack in (claim.attacks or ATTACKS):
                 made += self._claims(claim, None)
@@ -161,9 +174,11 @@ class FileDefence(LinuxDefence):
                 (each.prompt, secrets.as_typed(scenario, each.secret, own[each.secret]))
                 for each in table.typed
             ]
-            command = table.run
-            if table.stdin:  # `feed` leaves no copy of its own, in the page cache or the pipe.
-                command = f"feed {MOUNT_POINT}/{_SECRETS}/{table.stdin} | (\n{command}\n)"
+            command, stdin = table.run, table.stdin
+            if isinstance(table, StepTable) and table.fill:
+                command, stdin = f"fill - {FILL_PERCENT}", table.fill
+            if stdin:  # `feed` leaves no copy of its own, in the page cache or the pipe.
+                command = f"feed {MOUNT_POINT}/{_SECRETS}/{stdin} | (\n{command}\n)"
             stage = f"{self.files[0].name}: {key}[{number}]"
             steps.append(Command(command, typed, table.timeout, stage))
         return steps

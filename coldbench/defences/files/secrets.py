@@ -9,7 +9,7 @@ from coldbench.analysis.known.files import secrets_in
 from coldbench.defences.files.tables import SecretTable
 from coldbench.errors import InputError
 from coldbench.scenario import Scenario
-from coldbench.secrets import BITS_PER_CHARACTER, Secret, rsa_key, typed_password
+from coldbench.secrets import BITS_PER_CHARACTER, Secret, pattern, rsa_key, typed_password
 
 _Key = rsa.RSAPrivateKey | ec.EllipticCurvePrivateKey | ed25519.Ed25519PrivateKey
 
@@ -23,6 +23,8 @@ def content(scenario: Scenario, name: str, table: SecretTable) -> bytes:
         return scenario.random_bytes(purpose, table.size)
     if table.kind == "password":
         return f"{typed_password(scenario, purpose)}\n".encode()
+    if table.kind == "pattern":
+        return pattern(scenario, name).line
     seed = scenario.random_bytes(purpose, 32)
     key: _Key
     if table.kind == "rsa":
@@ -38,6 +40,8 @@ def content(scenario: Scenario, name: str, table: SecretTable) -> bytes:
 
 def values(scenario: Scenario, name: str, table: SecretTable) -> list[Secret]:
     """What is searched for. A file with several keys leaks with any of them."""
+    if table.kind == "pattern":
+        return [pattern(scenario, name)]
     data = content(scenario, name, table)
     if table.file or table.kind not in ("bytes", "password"):
         return [replace(secret, name=name) for secret in secrets_in(data, name)]

@@ -29,6 +29,7 @@ from coldbench.emu.guest import Keymap
 from coldbench.emu.machine import DEFAULT_TIMEOUT, Firmware
 from coldbench.scenario import SystemName
 from coldbench.sizes import GIB, MIB
+from coldbench.systems.steps import Ending
 
 
 class SystemTable(Table):
@@ -72,7 +73,7 @@ class FileTable(Table):
 
 
 class SecretTable(Table):
-    kind: SecretKind = "bytes"
+    kind: Literal[SecretKind, "pattern"] = "bytes"
     size: Annotated[int, Field(ge=MIN_SECRET_SIZE, le=4096)] = 32
     format: Literal["pem", "openssh"] = "pem"
     file: Path | None = None
@@ -80,7 +81,9 @@ class SecretTable(Table):
 
     @model_validator(mode="after")
     def _none_is_ignored(self) -> Self:
-        keys = {"bytes": {"size"}, "password": set()}.get(self.kind, {"format"})
+        if self.file and self.kind == "pattern":
+            raise ValueError("a pattern is drawn from the seed, and has no file")
+        keys = {"bytes": {"size"}, "password": set(), "pattern": set()}.get(self.kind, {"format"})
         if idle := self.model_fields_set - {"kind", "file"} - (set() if self.file else keys):
             what = "a secret from a file" if self.file else f"a secret of the kind {self.kind}"
             raise ValueError(f"{what} has no {min(idle)}")
@@ -110,7 +113,8 @@ class StepTable(CommandTable):
     """A command, something that the owner does to the machine, or a look with its claims."""
 
     run: Text = ""
-    do: Literal["sleep", "s2idle", "wake", "unlock"] | None = None
+    fill: OwnSecretName | None = None
+    do: Literal["sleep", "s2idle", "wake", "unlock", Ending] | None = None
     look: Annotated[str, Field(min_length=1, max_length=60)] | None = None
     leaks: Many[SecretName] = []
     protects: Many[SecretName] = []
@@ -119,10 +123,11 @@ class StepTable(CommandTable):
     @model_validator(mode="after")
     def _is_one_thing(self) -> Self:
         claims = {"leaks", "protects", "no_promise"}
-        allowed = {"run": set(CommandTable.model_fields), "do": {"do"}, "look": {"look", *claims}}
+        allowed = {"run": set(CommandTable.model_fields), "look": {"look", *claims}}
+        allowed |= {"do": {"do"}, "fill": {"fill"}}
         kinds = self.model_fields_set & allowed.keys()
         if len(kinds) != 1:
-            raise ValueError("a step has one of run, do and look; begin another with [[steps]]")
+            raise ValueError("a step has one of run, do, fill and look; the next needs [[steps]]")
         (kind,) = kinds
         if strays := self.model_fields_set - allowed[kind]:
             raise ValueError(f"{min(strays).replace('_', '-')} does not go with {kind}")
@@ -194,6 +199,13 @@ class DefenceFile(BuildTable):
                     "add a look that leaks it, or give another build in [control]"
                 )
             seen.update(step.leaks if isinstance(step, StepTable) else ())
+        return self
+
+    @model_validator(mode="after")
+    def _memory_is_filled_with_a_pattern(self) -> Self:
+        for name in filter(None, (step.fill for step in self.steps)):
+            if self.secrets[name].kind != "pattern":
+                raise ValueError(f'to fill memory with {name}, give it kind = "pattern"')
         return self
 
     def control_build(self) -> BuildTable:

@@ -1,6 +1,10 @@
-/* fill SEED PERCENT: fills that share of free memory with seeded data, in a process `filler`. */
+/*
+ * fill SEED PERCENT: fills that share of free memory with seeded data, in a process `filler`.
+ * fill - PERCENT: fills it with the 16 bytes on standard input, in a process `pattern`.
+ */
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/sysinfo.h>
 
 #include "holder.h"
@@ -8,6 +12,7 @@
 /* Linux counts as free the reserves that it would rather empty the page cache than touch. */
 #define HEADROOM       (32u << 20)
 #define HUGE_PAGE      (2u << 20)
+#define PATTERN_WORDS  2
 #define ODD_MULTIPLIER 0x9e3779b97f4a7c15 /* 2^64 divided by the golden ratio */
 
 static uint64_t *words;
@@ -22,10 +27,29 @@ static void answer(int fd)
     dprintf(fd, "%016" PRIx64 " %zu\n", sum, count * sizeof *words);
 }
 
+static void fill_from_seed(uint64_t state)
+{
+    for (size_t i = 0; i < count; i++) {
+        state = state * ODD_MULTIPLIER + 1;
+        words[i] = state ^ state >> 32;
+    }
+}
+
+/* A word at a time, so that the registers, which the kernel would save, never hold a whole copy. */
+static void fill_with_pattern(void)
+{
+    const ssize_t size = PATTERN_WORDS * sizeof *words;
+    if (must(read(STDIN_FILENO, words, size), "standard input") != size)
+        errx(1, "the pattern needs %zd bytes", size);
+    volatile uint64_t *word = words;
+    for (size_t i = PATTERN_WORDS; i < count; i++)
+        word[i] = word[i - PATTERN_WORDS];
+}
+
 int main(int argc, char **argv)
 {
     if (argc != 3)
-        errx(2, "usage: fill SEED PERCENT");
+        errx(2, "usage: fill SEED|- PERCENT");
     struct sysinfo memory;
     must(sysinfo(&memory), "sysinfo");
     size_t available = memory.freeram * memory.mem_unit;
@@ -36,10 +60,10 @@ int main(int argc, char **argv)
     words = allocate(size);
     madvise(words, size, MADV_HUGEPAGE); /* only for speed */
     count = size / sizeof *words;
-    uint64_t state = strtoull(argv[1], NULL, 0);
-    for (size_t i = 0; i < count; i++) {
-        state = state * ODD_MULTIPLIER + 1;
-        words[i] = state ^ state >> 32;
+    if (!strcmp(argv[1], "-")) {
+        fill_with_pattern();
+        hold("pattern", answer);
     }
+    fill_from_seed(strtoull(argv[1], NULL, 0));
     hold("filler", answer);
 }

@@ -1,0 +1,100 @@
+"""The state `off`, and the pattern that measures what is left in it."""
+
+from pathlib import Path
+
+import pytest
+
+from coldbench.emu.memory import MemoryImage
+from coldbench.errors import InputError
+from coldbench.runner.coverage import SAMPLE_SIZE, coverage
+from coldbench.runner.plan import Refused, resolve
+from coldbench.scenario import Scenario
+from coldbench.secrets import STANDARD, pattern
+from coldbench.sizes import MIB
+from coldbench.testing import assert_claims_hold, assert_leaked, assert_protected
+
+guest, long = pytest.mark.guest, pytest.mark.long
+
+EXAMPLE = Path(__file__).parents[3] / "examples/shutdown.toml"
+SMALL = {"memory": "256M", "cpus": 1}
+
+
+def plan(defence="none", attack="cold-boot", state="off", how=None):
+    settings = {"switch-off": how} if how else {}
+    return resolve(Scenario(defence=str(defence), attack=attack, state=state, settings=settings))
+
+
+@pytest.mark.parametrize("how", [None, "reboot", "hibernate", "power-cut"])
+def test_the_control_is_a_power_cut_and_only_that_must_leak(how):
+    trials = plan(how=how).trials
+    assert {t.control.boot.scenario.settings["switch-off"] for t in trials} == {"power-cut"}
+    assert {t.claim.expected for t in trials} == {"leaked" if how == "power-cut" else "no promise"}
+
+
+@pytest.mark.parametrize(
+    ("given", "reason"),
+    [
+        ({"attack": "dma"}, "only asleep or awake or s2idle"),
+        ({"state": "asleep", "how": "reboot"}, "that needs --state off"),
+        ({"defence": EXAMPLE, "how": "reboot"}, "its steps say how"),
+    ],
+)
+def test_what_makes_no_sense_is_refused(given, reason):
+    with pytest.raises(Refused, match=reason):
+        plan(**given)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "reason"),
+    [
+        ('look = "off"', 'run = "true"\n[[steps]]\nlook = "off"', "only a look or unlock"),
+        ('kind = "pattern"', 'kind = "password"', 'give it kind = "pattern"'),
+        ('kind = "pattern"', 'kind = "pattern"\nfile = "key"', "has no file"),
+    ],
+)
+def test_a_wrong_file_is_refused(tmp_path, old, new, reason):
+    (file := tmp_path / "mine.toml").write_text(EXAMPLE.read_text().replace(old, new))
+    with pytest.raises(InputError, match=reason):
+        plan(file)
+
+
+def test_every_whole_copy_of_a_pattern_is_counted_once(tmp_path):
+    word = pattern(Scenario(defence="none", attack="cold-boot", seed=1), "marker")
+    data = bytes(7) + word.line * 50_000 + word.value[:-1] + bytes(MIB) + word.value
+    images = [MemoryImage.save("ram", data, tmp_path), MemoryImage.save("video", b"x", tmp_path)]
+    (found,) = coverage(images, word)
+    assert (found.image, found.size) == ("ram", 50_001 * 16)
+    assert found.share == found.size / len(data)
+    assert len(set(found.sample)) == SAMPLE_SIZE and found.sample[-1] > 49_000 * 16
+    assert all(data.startswith(word.value, address) for address in found.sample)
+
+
+@guest
+def test_a_shutdown_leaves_the_pattern_unless_linux_wipes_what_is_freed(coldbench_run):
+    run = coldbench_run(EXAMPLE, "cold-boot", **SMALL)
+    assert_claims_hold(run)
+    assert_protected(run, "marker")
+    assert run.secret("marker").coverage == []
+    (left,) = run.boot("mutant-control").finding("marker").coverage
+    assert left.image == "ram" and left.size > 32 * MIB
+    assert left.holders["free page"] > 0.9
+    assert "At the look off, the pattern marker fills nothing." in run.notes
+    assert "volume" in {image.name for image in run.boot("defended").images}
+
+
+@guest
+@long
+def test_hibernation_writes_every_secret_to_disk_and_the_session_comes_back(coldbench_run):
+    run = coldbench_run("none", "cold-boot", state="off", settings={"switch-off": "hibernate"})
+    assert_claims_hold(run)
+    assert_leaked(run, *STANDARD)
+    assert all("hibernation" in {place.image for place in each.places} for each in run.secrets)
+
+
+@guest
+@long
+@pytest.mark.parametrize("how", ["reboot", "power-cut"])
+def test_the_attackers_own_boot_finds_what_is_left(coldbench_run, how):
+    run = coldbench_run("none", "warm-reboot", state="off", settings={"switch-off": how}, **SMALL)
+    assert_claims_hold(run)
+    assert all(each.control_leaked for each in run.secrets)
