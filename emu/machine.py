@@ -6,7 +6,7 @@ import re
 import shutil
 import socket
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -41,6 +41,22 @@ class Disk:
 
 
 @dataclass(frozen=True)
+class SnapshotPoint:
+    """A point of a boot, before any secret or key exists, from which later machines can start.
+
+    Such a machine looks like one that has booted in no time: all that the guest had sent on its
+    serial ports arrives again. The guest's random number generator must then be reseeded.
+    """
+
+    reach: Callable[[Machine], object]
+    """Waits until a machine is there. It types nothing, and leaves `channel` unread."""
+    inputs: tuple[Path | str, ...] = ()
+    """What decides the boot beside the configuration, such as a disk's backing file."""
+    unread: tuple[Path, ...] = ()
+    """The disks of which the guest has needed only the size. They may differ from boot to boot."""
+
+
+@dataclass(frozen=True)
 class MachineConfig:
     """The hardware of a machine, and what it boots."""
 
@@ -51,6 +67,7 @@ class MachineConfig:
     cmdline: str = ""
     disks: tuple[Disk, ...] = ()
     firmware: Firmware = "bios"  # SeaBIOS or OVMF.
+    parcel: Path | None = None  # A read-only disk that always comes after all of `disks`.
     memory: int = 512 * MIB
     cpus: int = 2
     tpm: bool = True
@@ -65,6 +82,7 @@ class MachineConfig:
     plugin: str | None = None  # An emulator plugin and its arguments: "PATH,KEY=VALUE".
     clear_ram_on_reset: bool = False  # Firmware that zeroes RAM before it boots anything.
     extra_args: tuple[str, ...] = ()  # Added to the emulator's command line.
+    snapshot: SnapshotPoint | None = None  # Where the QEMU PC starts when first switched on.
 
     def __post_init__(self) -> None:
         if not MIN_MEMORY <= self.memory <= MAX_MEMORY or self.memory % MIB:
@@ -113,6 +131,7 @@ class Machine(ABC):
     config: MachineConfig
     console: Console  # The first serial port.
     emulator: Child
+    restored = False  # Whether it last got power at its snapshot, rather than to boot.
     _on = False
 
     @abstractmethod

@@ -119,7 +119,7 @@ class Memory:
     def read(self, address: int, size: int) -> bytes:
         return os.pread(self.fd, size, self._offset(address, size))
 
-    def write(self, address: int, data: bytes) -> None:
+    def write(self, address: int, data: bytes | memoryview) -> None:
         os.pwrite(self.fd, data, self._offset(address, len(data)))
 
     def dump(self, path: Path) -> MemoryImage:

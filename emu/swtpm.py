@@ -41,6 +41,7 @@ class Control(IntEnum):
     HASH_START = 6
     HASH_DATA = 7
     HASH_END = 8
+    GET_STATEBLOB = 12
     SET_DATAFD = 16
 
 

@@ -18,6 +18,7 @@ Bus = Callable[[bytes], bytes]
 """Takes a command, and gives the reply."""
 
 _SUCCESS = bytes(4)
+_NO_STATE = bytes(16)  # struct ptm_getstate: success, no flags, and two lengths of 0.
 
 
 def stalling(bus: Bus, codes: Sequence[int]) -> Bus:
@@ -67,6 +68,16 @@ class TpmTap:
         """From now on, each command gets these errors before the TPM sees it. None ends that."""
         self._bus = stalling(self.tpm.execute, codes)
 
+    def repeat(self, commands: Sequence[tuple[bytes, int]]) -> None:
+        """Send what another machine's boot did, each command with the code that it must get."""
+        for command, code in commands[len(self.exchanges) :]:  # QEMU itself sends the first.
+            self.exchanges.append(exchange := Exchange(command, self.tpm.execute(command)))
+            if code_of(exchange.reply) != code:
+                raise BrokenError(
+                    f"the TPM answered command {exchange.code:#x} with "
+                    f"{code_of(exchange.reply):#x}, but with {code:#x} before the snapshot"
+                )
+
     def attach(self, control: socket.socket) -> None:
         """Serve one emulator until it closes `control`."""
         threading.Thread(target=self._relay_control, args=(control,), daemon=True).start()
@@ -87,6 +98,9 @@ class TpmTap:
                 # swtpm ends only with the power, so that any other end of it is a failure.
                 if code in (Control.SET_DATAFD, Control.SHUTDOWN):
                     emulator.sendall(_SUCCESS)
+                    continue
+                if code == Control.GET_STATEBLOB:  # A snapshot takes none of the TPM's secrets.
+                    emulator.sendall(_NO_STATE)
                     continue
                 if code == Control.HASH_START:
                     self.launches.append(b"")

@@ -76,6 +76,25 @@ def damaged() -> dict[str, str]:
     return {name: damage for name, damage in found.items() if damage}
 
 
+def remove(folder: Path) -> None:
+    """Remove one entry, unless it is being built or is gone."""
+    scratch = scratch_of(folder)
+    with suppress(BlockingIOError, FileNotFoundError), locked(Path(f"{scratch}.lock"), wait=False):
+        shutil.rmtree(scratch, ignore_errors=True)
+        shutil.rmtree(folder.rename(scratch))
+        manifest.path_of(folder).unlink()
+
+
+def keep_newest(name: str, count: int) -> None:
+    """Of the entries with this name, remove all but those that were used last."""
+    used = {}
+    for folder in _folders(cache_root(), re.compile(rf"{re.escape(name)}-[0-9a-f]{{16}}")):
+        with suppress(FileNotFoundError):  # Another process has just removed it.
+            used[folder] = manifest.last_use(folder)
+    for folder in sorted(used, key=used.__getitem__, reverse=True)[count:]:
+        remove(folder)
+
+
 def prune_cache(unused_days: float = UNUSED_DAYS) -> list[Entry]:
     """Remove what is damaged, was left by a killed build, or is unused for so long; return it.
 

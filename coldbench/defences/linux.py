@@ -37,6 +37,11 @@ class LinuxDefence(Defence):
     rehearses: ClassVar[bool] = False
     """Whether the machine must sleep and be unlocked once, after every part has been armed."""
 
+    @property
+    def boots_cold(self) -> bool:
+        """Whether it acts, or draws a key, before the first command. A snapshot would skip that."""
+        return type(self).before_boot is not LinuxDefence.before_boot
+
     def guest_spec(self, scenario: Scenario) -> GuestSpec:
         """Return what the defence adds to the guest. Build it here, as `self.mutant` says."""
         return GuestSpec()

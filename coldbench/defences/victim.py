@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -42,9 +43,11 @@ def boot_linux(
                 raise InputError(f"one machine cannot have {part} {hardware[part]} and {wanted}")
 
     def equip(config: MachineConfig) -> MachineConfig:
-        config = reduce(lambda made, defence: defence.equip(made), defences, attack.equip(config))
+        made = reduce(lambda made, defence: defence.equip(made), defences, attack.equip(config))
+        if made.kernel != config.kernel or any(defence.boots_cold for defence in defences):
+            made = replace(made, snapshot=None)
         steps = (s for d in defences for s in (*d.steps(scenario), *d.last_steps(scenario)))
-        return hibernation.with_disk(config) if hibernation.is_planned(scenario, steps) else config
+        return hibernation.with_disk(made) if hibernation.is_planned(scenario, steps) else made
 
     with system.switch_on(spec, hardware, equip, directory) as guest:
         victim = LinuxVictim(defences, scenario, guest, system)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -45,8 +44,7 @@ class SmallSystem(System):
         self, spec: GuestSpec, hardware: Mapping[str, Any], equip: Equip, directory: Path
     ) -> Iterator[Guest]:
         size = {"memory": self.scenario.memory, "cpus": self.scenario.cpus}
-        image = prepare(spec, self.plant, directory, **{**size, **hardware})
-        image = replace(image, config=equip(image.config))
+        image = prepare(spec, self.plant, directory, **{**size, **hardware}).equipped(equip)
         with QemuMachine(image.config) as machine:
             yield Guest(machine, image)
 

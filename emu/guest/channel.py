@@ -25,6 +25,7 @@ class Request(IntEnum):
     RUN = 0
     RUN_ON_CONSOLE = 1
     COUNT_BUSY_ON_CONSOLE = 2
+    RENEW = 3
 
 
 @dataclass(frozen=True)
@@ -79,10 +80,21 @@ class Channel:
             if time.monotonic() > deadline:
                 raise self.error(stage, f"timed out after {timeout:g} s")
             if not self._receive(stage):
-                self._machine.check(stage)
-                _, panic, rest = self._machine.console.text[self._log_start :].partition(_PANIC)
-                if "\n" in rest:
-                    raise self.error(stage, panic + rest.partition("\n")[0])
+                self._check(stage)
+
+    def wait_for_first_byte(self, *, stage: str, timeout: float) -> None:
+        """Return once the agent has started, and leave what it says unread."""
+        deadline = time.monotonic() + timeout
+        while not select.select([self._socket], [], [], _POLL_SECONDS)[0]:
+            self._check(stage)
+            if time.monotonic() > deadline:
+                raise self.error(stage, f"timed out after {timeout:g} s")
+
+    def _check(self, stage: str) -> None:
+        self._machine.check(stage)
+        _, panic, rest = self._machine.console.text[self._log_start :].partition(_PANIC)
+        if "\n" in rest:
+            raise self.error(stage, panic + rest.partition("\n")[0])
 
     def start_afresh(self) -> None:
         """Drop what is left of a boot whose machine is off, such as half a reply."""

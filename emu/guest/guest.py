@@ -1,6 +1,7 @@
 """A Linux guest on a machine: booting it, planting the secrets, and checking the owner's data."""
 
 import shlex
+from string import ascii_lowercase
 
 from coldbench.emu.guest import planting
 from coldbench.emu.guest.image import MODULE_FOLDER, GuestImage
@@ -37,8 +38,11 @@ class Guest(Shell):
         self._probes: dict[str, Probe] = {}
 
     def boot(self, *, timeout: float = DEFAULT_TIMEOUT) -> None:
-        """Wait for the machine to boot, then load the modules and the keymap."""
+        """Wait for the machine to boot, then add the files, the modules and the keymap."""
         self.wait_until_ready(timeout=timeout)
+        if self.image.spec.files or self.image.modules:
+            parcel = f"/dev/vd{ascii_lowercase[len(self.machine.config.disks)]}"
+            self.run(f"cd / && cpio -idu < {parcel}", stage="adding the files")
         for name, parameters in self.image.modules.items():
             insmod = shlex.join(["insmod", f"{MODULE_FOLDER}/{name}.ko", parameters])
             self.run(f"{insmod} || ! dmesg | tail -n 5", stage=f"loading the module {name}")

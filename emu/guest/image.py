@@ -1,11 +1,14 @@
 """From a guest's description to the files that a machine boots."""
 
 import hashlib
+import os
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from coldbench.emu.guest.initramfs import write_initramfs
+from coldbench.emu.guest.archive import write_archive
+from coldbench.emu.guest.channel import Channel
 from coldbench.emu.guest.kernel import (
     dependencies,
     load_order,
@@ -16,10 +19,11 @@ from coldbench.emu.guest.kernel import (
 )
 from coldbench.emu.guest.planting import secret_files
 from coldbench.emu.guest.root import BASE_PACKAGES, programs, root_disk
+from coldbench.emu.guest.shell import BOOTING
 from coldbench.emu.guest.spec import GuestFile, GuestSpec, Kernel, Plant
 from coldbench.emu.guest.unpacked import unpacked_kernel
 from coldbench.emu.guest.volume import make_luks_volume, make_plain_volume
-from coldbench.emu.machine import Disk, MachineConfig
+from coldbench.emu.machine import DEFAULT_TIMEOUT, Disk, Machine, MachineConfig, SnapshotPoint
 from coldbench.errors import InputError
 from coldbench.sizes import MIB
 
@@ -27,6 +31,7 @@ MIN_MEMORY = 256 * MIB
 MODULE_FOLDER = "/lib/modules"
 VOLUME_FILE = "volume.img"
 
+_PARCEL_STEP = 16 * MIB  # Guests share a snapshot only if their disks have the same sizes.
 _MAX_COMMAND_LINE = 2047  # Linux's COMMAND_LINE_SIZE on x86, less the terminator
 _KERNEL_ARGS = (
     "console=ttyS0",
@@ -67,6 +72,11 @@ class GuestImage:
         """The encrypted volume, the guest's /dev/vdb."""
         return self.config.log_dir / VOLUME_FILE
 
+    def equipped(self, equip: Callable[[MachineConfig], MachineConfig]) -> "GuestImage":
+        """The same guest on a changed machine."""
+        config = equip(self.config)
+        return replace(self, config=_with_snapshot(config) if config.snapshot else config)
+
 
 def build_guest() -> None:
     """Fill the cache with all that the default guest needs."""
@@ -75,7 +85,7 @@ def build_guest() -> None:
 
 
 def prepare(spec: GuestSpec, plant: Plant | None, directory: Path, **hardware: Any) -> GuestImage:
-    """Write a guest's initramfs, and its volume if it has secrets, into the machine's directory.
+    """Write a guest's initramfs and parcel, and its volume if it has secrets, into `directory`.
 
     `hardware` takes the fields of MachineConfig, such as `memory`, `cpus` and `keyboard`.
     """
@@ -100,11 +110,13 @@ def prepare(spec: GuestSpec, plant: Plant | None, directory: Path, **hardware: A
     versions |= {name: version for name, version in root.packages.versions.items() if name in named}
 
     usb = _USB_MODULES if config.keyboard != "ps2" else ()
-    module_files, modules = _modules(spec, kernel, [*_VOLUME_MODULES, *usb])
-    overlay = [replace(file, path=f"files/{file.path}") for file in spec.files]
+    early, late, modules = _modules(spec, kernel, [*_VOLUME_MODULES, *usb])
     init = GuestFile("init", programs() / "init", executable=True)
     directory.mkdir(parents=True, exist_ok=True)
-    write_initramfs(directory / "initramfs.cpio", [init, *module_files, *overlay])
+    write_archive(directory / "initramfs.cpio", [init, *early], folders=["modules"])
+    # What differs between seeds, defences and mutants arrives after the snapshot.
+    write_archive(parcel := directory / "parcel.img", [*late, *spec.files])
+    os.truncate(parcel, (parcel.stat().st_size // _PARCEL_STEP + 1) * _PARCEL_STEP)
 
     disks = [Disk(root.disk, read_only=True)]
     if plant:
@@ -116,14 +128,27 @@ def prepare(spec: GuestSpec, plant: Plant | None, directory: Path, **hardware: A
                 directory / VOLUME_FILE, files, plant.disk_key, plant.password, journal=spec.journal
             )
         disks.append(Disk(directory / VOLUME_FILE))
-    config = replace(config, disks=(*disks, *config.disks))
+    config = replace(config, disks=(*disks, *config.disks), parcel=parcel)
+    if not spec.kernel:  # Another kernel may draw a key as it boots.
+        config = _with_snapshot(config)
     return GuestImage(spec, plant, config, modules, versions)
+
+
+def _with_snapshot(config: MachineConfig) -> MachineConfig:
+    """Until it takes its first command, Linux has read no disk but the root."""
+    assert config.parcel
+    unread = (config.parcel, *(disk.path for disk in config.disks[1:]))
+    return replace(config, snapshot=SnapshotPoint(_wait_for_agent, unread=unread))
+
+
+def _wait_for_agent(machine: Machine) -> None:
+    Channel(machine).wait_for_first_byte(stage=BOOTING, timeout=DEFAULT_TIMEOUT)
 
 
 def _modules(
     spec: GuestSpec, kernel: Kernel, usual: list[str]
-) -> tuple[list[GuestFile], dict[str, str]]:
-    """The modules' files in the initramfs, and the parameters of those that load after /init."""
+) -> tuple[list[GuestFile], list[GuestFile], dict[str, str]]:
+    """The modules that /init loads, those that load later, and the parameters of the latter."""
     given = (entry.strip().partition(" ") for entry in spec.modules)
     parameters = {module_name(name): rest for name, _, rest in given}
     extra = {module_name(m.path): read_module(m.path) for m in spec.extra_modules}
@@ -133,10 +158,15 @@ def _modules(
     for name in early:
         if parameters.get(name):
             raise InputError(f"the module {name} loads before the root, and takes no parameters")
+    with_usual = load_order(kernel, [*_EARLY_MODULES, *usual])
+    if not any(parameters.get(name) or name in extra for name in with_usual):
+        early = with_usual
     late = load_order(kernel, [*usual, *parameters, *needed])
     late = {name: module for name, module in late.items() if name not in early} | extra
     parameters |= {module_name(module.path): module.parameters for module in spec.extra_modules}
 
-    files = [GuestFile(f"modules/{i:02}-{name}.ko", early[name]) for i, name in enumerate(early)]
-    files += [GuestFile(f"files{MODULE_FOLDER}/{name}.ko", late[name]) for name in late]
-    return files, {name: parameters.get(name, "") for name in late}
+    return (
+        [GuestFile(f"modules/{i:02}-{name}.ko", early[name]) for i, name in enumerate(early)],
+        [GuestFile(f"{MODULE_FOLDER}/{name}.ko", late[name]) for name in late],
+        {name: parameters.get(name, "") for name in late},
+    )

@@ -1,6 +1,8 @@
 """A root shell in a booted guest: commands, the console and its keyboard, and sleep."""
 
+import os
 import shlex
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -10,7 +12,9 @@ from coldbench.emu.machine import DEFAULT_TIMEOUT, Machine
 from coldbench.errors import BrokenError
 
 SLEEP_COMMAND = "echo mem > /sys/power/state"
+BOOTING = "booting the guest"
 
+_SEED_BYTES = 32
 _SLEEP_MARK = "coldbench: going to sleep"
 _LINES_SHOWN = 15
 _SIGNALLED = 128  # A shell's status for a death by signal is this and the signal's number.
@@ -68,8 +72,15 @@ class Shell:
         self._idle_since: int | None = None  # a place in the console's text
 
     def wait_until_ready(self, *, timeout: float = DEFAULT_TIMEOUT) -> None:
-        """Wait for the machine to boot as far as taking commands."""
-        self._channel.take(READY, stage="booting the guest", timeout=timeout)
+        """Wait for the machine to boot as far as taking commands.
+
+        After a snapshot, give the guest random numbers of its own, and the time.
+        """
+        self._channel.take(READY, stage=BOOTING, timeout=timeout)
+        if self.machine.restored:
+            stage, seed = "reseeding the guest", os.urandom(_SEED_BYTES).hex()
+            request = self._channel.send(Request.RENEW, f"{time.time():.0f} {seed}", stage=stage)
+            self._channel.take(request, stage=stage, timeout=timeout)
 
     def run(
         self,

@@ -72,7 +72,7 @@ class GuestSpec:
     packages: tuple[str, ...] = ()
     """Debian packages, unpacked with their dependencies."""
     files: tuple[GuestFile, ...] = ()
-    """Files in the root. They travel in the initramfs, so they must hold no secret."""
+    """Files in the root. They travel on a disk in the clear, so they must hold no secret."""
     volume_files: tuple[GuestFile, ...] = ()
     """Files on the encrypted volume, by their path below its mount point."""
     iommu: bool = False

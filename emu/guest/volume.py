@@ -31,6 +31,7 @@ def make_filesystem(tree: Path, image: Path, spare: int = 0, journal: bool = Fal
     """Write a folder as an ext4 image, with about `spare` bytes free."""
     sizes = [path.lstat().st_size for path in tree.rglob("*")]
     blocks = (sum(sizes) + spare) * 9 // 8 // BLOCK + 2 * len(sizes) + 256
+    blocks += -blocks % (MIB // BLOCK)  # Guests share a snapshot only if their disks' sizes agree.
     features = "^resize_inode" if journal else "^has_journal,^resize_inode"
     _tool(
         *("mke2fs", "-q", "-F", "-t", "ext4", "-b", str(BLOCK), "-m", "0", "-d", tree),

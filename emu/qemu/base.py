@@ -3,7 +3,7 @@
 import socket
 import threading
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -39,8 +39,10 @@ class QemuBase(Machine):
             self._powered.close()
 
     @contextmanager
-    def _starting(self, ports: Sequence[str]) -> Iterator[dict[str, int]]:
-        """Cut the power, and yield QEMU's end of a new socket for each port; then let it run."""
+    def _starting(
+        self, ports: Sequence[str], load: Callable[[], None] = lambda: None
+    ) -> Iterator[dict[str, int]]:
+        """Cut the power, and yield QEMU's end of a new socket for each port; `load`; let it run."""
         from coldbench.emu.qemu.monitor import Monitor  # Brings in asyncio.
 
         with self._switch, ExitStack() as emulator_ends:
@@ -58,6 +60,7 @@ class QemuBase(Machine):
             yield theirs
         with self._talking("power on"):
             self._monitor.connect(self._sockets["qmp"])
+        load()
         self.qmp("cont")
 
     def _launch(self, command: Sequence[str], fds: Sequence[int]) -> None:
@@ -77,6 +80,29 @@ class QemuBase(Machine):
         self.console.wait(
             lambda: self._events[event] > before, event, stage=command, timeout=DEFAULT_TIMEOUT
         )
+
+    def _migrate(self, command: str, file: str) -> None:
+        """Save or load all of the machine but its RAM, which is the harness's own file."""
+        wanted = [{"capability": name, "state": True} for name in ("x-ignore-shared", "events")]
+        self.qmp("migrate-set-capabilities", capabilities=wanted)
+        self.qmp(command, uri=f"file:{file}")
+
+        def ended() -> bool:
+            seen, progress = self._events["MIGRATION"], self.qmp("query-migrate")
+            if progress.get("status") == "failed":
+                raise BrokenError(f"{command}: QEMU refused: {progress.get('error-desc')}")
+            if progress.get("status") == "completed":
+                return True
+            self.console.wait(
+                lambda: self._events["MIGRATION"] > seen,
+                "its end",
+                stage=command,
+                timeout=DEFAULT_TIMEOUT,
+            )
+            return False
+
+        while not ended():
+            pass
 
     @contextmanager
     def paused(self) -> Iterator[None]:

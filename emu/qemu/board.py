@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from coldbench.emu.machine import C_BIT, MachineConfig
+from coldbench.emu.machine import C_BIT, Disk, MachineConfig
 from coldbench.emu.memory import Range
 from coldbench.emu.qemu import ovmf
 from coldbench.emu.qemu.build import BINARY, qemu
@@ -103,7 +103,8 @@ def command_line(
         devices.append("amd-sme,id=sme")
         # A disk reaches encrypted pages through a buffer, which by default holds only one.
         options.append(("-global", f"virtio-blk-pci.x-max-bounce-buffer-size={256 * MIB}"))
-    for index, disk in enumerate(config.disks):
+    parcel = (Disk(config.parcel, read_only=True),) if config.parcel else ()
+    for index, disk in enumerate((*config.disks, *parcel)):
         file = f"driver=file,filename={option_value(disk.path)}"
         read_only = "on" if disk.read_only else "off"
         options.append(("-blockdev", f"node-name=disk{index},{file},read-only={read_only}"))

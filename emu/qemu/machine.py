@@ -1,5 +1,6 @@
 """A machine that runs in our QEMU."""
 
+import os
 import re
 import socket
 import time
@@ -12,7 +13,7 @@ from coldbench.emu import swtpm
 from coldbench.emu.machine import DEFAULT_TIMEOUT, DmaResult, MachineConfig
 from coldbench.emu.memory import Memory, MemoryImage, Range, without
 from coldbench.emu.process import Child
-from coldbench.emu.qemu import board, record, views
+from coldbench.emu.qemu import board, record, snapshot, views
 from coldbench.emu.qemu.base import QemuBase
 from coldbench.emu.qemu.dma import DmaProbe
 from coldbench.emu.tpm_tap import TpmTap
@@ -33,6 +34,7 @@ class QemuMachine(QemuBase):
         self.tpm = swtpm.Swtpm(config.log_dir / "tpm", on_exit=self._tpm_ended)
         self._tap = TpmTap(self.tpm, self.power_off)
         self._asleep = self._off = False
+        self._from_snapshot = snapshot.wanted(config)
 
     def __enter__(self) -> Self:
         self.config.log_dir.mkdir(parents=True, exist_ok=True)
@@ -40,7 +42,11 @@ class QemuMachine(QemuBase):
         self._video = Memory("video", (board.VIDEO_MEMORY,))
         self._text = Memory("video-text", (Range(0, len(self._characters())),))
         try:
-            self.power_on()
+            if self._from_snapshot:
+                with snapshot.opened(self.config, type(self)) as saved:
+                    self._start(saved)
+            else:
+                self.power_on()
         except BaseException:
             self.__exit__()
             raise
@@ -64,7 +70,17 @@ class QemuMachine(QemuBase):
     # Power
 
     def power_on(self) -> None:
-        with self._starting(board.ports(self.config)) as theirs, ExitStack() as files:
+        self._start(None)
+
+    def _start(self, saved: snapshot.Snapshot | None) -> None:
+        def load() -> None:
+            if saved:
+                saved.fill(self._ram)
+                self._migrate("migrate-incoming", f"/proc/self/fd/{saved.devices_fd}")
+                self._tap.repeat(saved.tpm)
+
+        self.restored = bool(saved)
+        with self._starting(board.ports(self.config), load) as theirs, ExitStack() as files:
             self._ram.clear()
             self._video.clear()
             if self.config.tpm:
@@ -72,7 +88,18 @@ class QemuMachine(QemuBase):
                 self._powered.enter_context(self.tpm)
             modules = [files.enter_context(m.open("rb")).fileno() for m in self.config.modules]
             command = board.command_line(self.config, theirs, self._ram.fd, self._video.fd, modules)
-            self._launch(command, [*theirs.values(), self._ram.fd, self._video.fd, *modules])
+            fds = [*theirs.values(), self._ram.fd, self._video.fd, *modules]
+            if saved:
+                os.write(theirs["console"], saved.console)
+                os.write(theirs["channel"], saved.channel)
+                command += ["-incoming", "defer"]
+                fds.append(saved.devices_fd)
+            self._launch(command, fds)
+
+    def save_devices(self, path: Path) -> None:
+        """Stop the machine for good, and write all its state but RAM and disks to a file."""
+        self.qmp("stop")
+        self._migrate("migrate", str(path))
 
     def power_off(self) -> None:
         with self._switch:
@@ -127,6 +154,7 @@ class QemuMachine(QemuBase):
         self.hmp(f"o /b {_CMOS_INDEX} {_CMOS_SHUTDOWN_STATUS}")
         self.hmp(f"o /b {_CMOS_DATA} 0")
         self._cause("RESET", "system_reset")
+        self.restored = False
         if clear_ram:
             self._ram.clear(keep=board.BIOS_SHADOW)
             self._forget_code()
@@ -192,7 +220,7 @@ class QemuMachine(QemuBase):
         return record.versions(self.config)
 
     def emulated(self) -> tuple[str, ...]:
-        return record.emulated(self.config)
+        return record.emulated(self.config, self._from_snapshot)
 
     # The physical attacker
 

@@ -18,7 +18,7 @@ def versions(config: MachineConfig) -> dict[str, str]:
     return result
 
 
-def emulated(config: MachineConfig) -> tuple[str, ...]:
+def emulated(config: MachineConfig, from_snapshot: bool) -> tuple[str, ...]:
     facts = {
         "The CPU and chipset are QEMU's: there are no caches, and RAM is not real DRAM.": True,
         "SKINIT is emulated, with its 64 KiB guard against DMA and the register that lifts it.": (
@@ -34,6 +34,9 @@ def emulated(config: MachineConfig) -> tuple[str, ...]:
         ),
         "The firmware's clearing of RAM at a reset is done by the harness.": (
             config.clear_ram_on_reset
+        ),
+        "The machine started from a snapshot of a boot, taken before any secret existed.": (
+            from_snapshot
         ),
     }
     return tuple(fact for fact, applies in facts.items() if applies)

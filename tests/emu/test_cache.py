@@ -13,7 +13,7 @@ import pytest
 
 from coldbench.emu import manifest
 from coldbench.emu.cache import cache_root, cached, entry, scratch_of
-from coldbench.emu.upkeep import prune_cache, show_cache
+from coldbench.emu.upkeep import keep_newest, prune_cache, show_cache
 from coldbench.errors import BrokenError, InputError
 
 HALF_A_BUILD = """
@@ -182,3 +182,11 @@ def test_pruning_leaves_a_build_that_is_under_way():
         assert prune_cache(0) == []
 
     assert names(cached("thing", [], recipe)) == ["whole"]
+
+
+def test_only_the_entries_of_a_name_that_were_used_last_are_kept():
+    other, *made = (cached(name, [str(n)], whole) for n, name in enumerate(["other", *["few"] * 3]))
+    for used, folder in enumerate([other, made[1], made[0], made[2]]):
+        os.utime(manifest.path_of(folder), (used, used))
+    keep_newest("few", 2)
+    assert [folder.exists() for folder in (other, *made)] == [True, True, False, True]

@@ -73,6 +73,7 @@ class HyperCrypt(LinuxDefence):
             initrd=None,
             modules=(config.kernel, config.initrd),
             cmdline=f"{self.settings.command_line()} -- {config.cmdline}",
+            snapshot=None,  # The hypervisor draws its key before Linux starts.
         )
 
     def before_boot(self, victim: LinuxVictim) -> None:

@@ -3,15 +3,18 @@
  * Requests and replies are a header and a body; channel.py is the other end. Reply 0 says "ready".
  */
 #include <glob.h>
+#include <linux/random.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/signalfd.h>
 #include <sys/sysmacros.h>
 #include <sys/wait.h>
 #include <termios.h>
+#include <time.h>
 
 #include "common.h"
 #include "vga.h"
@@ -21,11 +24,13 @@
 #define CONSOLE_DEVICE makedev(4, 1) /* Linux, Documentation/admin-guide/devices.txt */
 #define CLEAR_SCREEN   "\033[H\033[J"
 #define SIGNALLED      128 /* as a shell reports a death by signal */
+#define SEED_BITS      256
 
 enum request {
     RUN,
     RUN_ON_CONSOLE,
-    COUNT_BUSY_ON_CONSOLE
+    COUNT_BUSY_ON_CONSOLE,
+    RENEW
 };
 
 struct header {
@@ -134,16 +139,37 @@ static uint32_t count_busy_on_console(void)
     return busy;
 }
 
+/*
+ * All machines that start from one snapshot have its clock and its random numbers. The request
+ * gives the time in seconds and then random text. Linux adds the processor's own as it reseeds.
+ */
+static void renew(const char *request, size_t size)
+{
+    must(clock_settime(CLOCK_REALTIME, &(struct timespec){atoll(request), 0}), "the clock");
+    struct rand_pool_info *seed = malloc(sizeof *seed + size);
+    *seed = (struct rand_pool_info){.entropy_count = SEED_BITS, .buf_size = size};
+    memcpy(seed->buf, request, size);
+    int random = must(open("/dev/urandom", O_WRONLY), "/dev/urandom");
+    must(ioctl(random, RNDADDENTROPY, seed), "adding entropy");
+    must(ioctl(random, RNDRESEEDCRNG), "reseeding");
+    close(random);
+    free(seed);
+}
+
 static void serve_request(void)
 {
     struct header request;
     receive(&request, sizeof request);
     char *command = calloc(request.length + 1, 1);
     receive(command, request.length);
-    if (request.code == COUNT_BUSY_ON_CONSOLE)
+    if (request.code == COUNT_BUSY_ON_CONSOLE) {
         reply(request.id, count_busy_on_console(), NULL, 0);
-    else
+    } else if (request.code == RENEW) {
+        renew(command, request.length);
+        reply(request.id, 0, NULL, 0);
+    } else {
         start(request.id, command, request.code == RUN_ON_CONSOLE);
+    }
     free(command);
 }
 

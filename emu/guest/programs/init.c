@@ -1,7 +1,7 @@
 /*
- * The initramfs's only program. It loads the disk drivers, lays /files over the read-only root
- * disk, starts the other CPUs and becomes the agent. A failure ends it, and the kernel's panic then
- * ends the run.
+ * The initramfs's only program. It loads the disk drivers, lays RAM over the read-only root disk,
+ * starts the other CPUs and becomes the agent. A failure ends it, and the kernel's panic then ends
+ * the run.
  */
 #include <dirent.h>
 #include <glob.h>
@@ -55,6 +55,7 @@ int main(void)
     mount_new("dev", "/dev", "devtmpfs", 0, NULL);
     load_modules();
     mount_new(ROOT_DISK, "/disk", "ext4", MS_RDONLY, NULL);
+    mkdir("/files", 0755);
     mkdir("/scratch", 0755);
     mount_new("root", "/new", "overlay", MS_NOATIME,
               "lowerdir=/disk,upperdir=/files,workdir=/scratch");

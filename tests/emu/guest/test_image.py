@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from coldbench.emu.guest import GuestFile, GuestSpec, Kernel, build_module, chords, prepare
-from coldbench.emu.guest.initramfs import write_initramfs
+from coldbench.emu.guest.archive import write_archive
 from coldbench.emu.guest.kernel import load_order, stock_kernel
 from coldbench.errors import BrokenError, InputError
 from coldbench.sizes import MIB
@@ -18,7 +18,7 @@ def image(plant, tmp_path_factory):
 
 def test_no_secret_travels_in_the_clear(image, plant):
     carried = [image.config.cmdline.encode(), image.config.initrd.read_bytes()]
-    carried.append(image.volume.read_bytes())
+    carried += [image.volume.read_bytes(), image.config.parcel.read_bytes()]
     secrets = [plant.disk_key, plant.password.encode(), plant.app_data, plant.file_data]
     for secret in [*secrets, plant.private_key[100:]]:
         assert not any(secret[:12] in data for data in carried)
@@ -44,7 +44,7 @@ def test_a_module_loads_after_those_it_needs_and_a_built_in_one_not_at_all():
 
 def test_of_two_files_with_one_path_the_later_wins(tmp_path):
     files = [GuestFile("/files/a", b"first"), GuestFile("files//a", b"second")]
-    write_initramfs(tmp_path / "cpio", files)
+    write_archive(tmp_path / "cpio", files)
     archive = (tmp_path / "cpio").read_bytes()
     assert b"second" in archive and b"first" not in archive
 
