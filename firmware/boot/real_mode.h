@@ -3,6 +3,7 @@
 
 #define WAKE_STUB_PAGE  0x8a000
 #define TRAMPOLINE_PAGE 0x8b000
+#define WAKE_FONT       (TRAMPOLINE_PAGE + 0x800) /* see framebuffer.h */
 
 #ifndef __ASSEMBLER__
 #include <stdint.h>

@@ -1,8 +1,12 @@
 /* The secure launch (APM 15.27). The linker script defines the symbols that skinit.S uses. */
 #pragma once
+#include <stdbool.h>
 
-/* Fills WAKE_STUB_PAGE with code that sets text mode, and then launches `launch_block`. */
-void wake_stub_install(void);
+/*
+ * Fills WAKE_STUB_PAGE with code that lights the screen, and then launches `launch_block`. With a
+ * video BIOS that is in text mode, and without one in the mode of drivers/framebuffer.h.
+ */
+void wake_stub_install(bool video_bios);
 
 /*
  * The payload provides this. It runs in long mode inside the guarded block, with the block's

@@ -1,6 +1,7 @@
 #include "firmware/drivers/console.h"
 
 #include "firmware/cpu/x86.h"
+#include "firmware/drivers/framebuffer.h"
 #include "firmware/drivers/serial.h"
 
 #define COLUMNS       80
@@ -13,7 +14,23 @@
 #define CRTC_START  0x0c
 #define CRTC_CURSOR 0x0e
 
+_Static_assert(CELLS == FRAMEBUFFER_CELLS, "both kinds of screen have the same cells");
+
 static unsigned cursor;
+static bool in_pixels;
+
+static void put(unsigned cell, char character)
+{
+    if (in_pixels)
+        framebuffer_put(cell, character);
+    else
+        SCREEN[cell] = GREY_ON_BLACK | (uint8_t)character;
+}
+
+static char get(unsigned cell)
+{
+    return in_pixels ? framebuffer_get(cell) : (char)SCREEN[cell];
+}
 
 static void set_crtc(uint8_t index, uint16_t value)
 {
@@ -24,12 +41,13 @@ static void set_crtc(uint8_t index, uint16_t value)
 static void scroll(unsigned cells)
 {
     for (unsigned i = 0; i < CELLS; i++)
-        SCREEN[i] = i + cells < CELLS ? SCREEN[i + cells] : GREY_ON_BLACK | ' ';
+        put(i, i + cells < CELLS ? get(i + cells) : ' ');
 }
 
 void console_start(void)
 {
     serial_start();
+    in_pixels = framebuffer_is_on();
     set_crtc(CRTC_START, 0);
     scroll(CELLS);
     cursor = 0;
@@ -43,7 +61,7 @@ void console_write(const char *text)
         else if (*c == '\b')
             cursor -= cursor > 0;
         else
-            SCREEN[cursor++] = GREY_ON_BLACK | (uint8_t)*c;
+            put(cursor++, *c);
         if (cursor >= CELLS) {
             scroll(COLUMNS);
             cursor -= COLUMNS;

@@ -1,4 +1,4 @@
-/* Text on the VGA screen and the serial port together. The card must be in 80x25 text mode. */
+/* Text on the screen and the serial port. The card is in 80x25 text mode, or framebuffer.h's. */
 #pragma once
 
 /* Clears the screen. */

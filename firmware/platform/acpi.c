@@ -82,24 +82,34 @@ static struct table checked(struct table table, const char *signature)
     return sum ? (struct table){0} : table;
 }
 
-static struct root find_root(void)
+static struct table pointer_at(uint64_t address, size_t size)
 {
-    for (uint64_t at = BIOS_AREA; at < BIOS_AREA + BIOS_AREA_SIZE; at += RSDP_ALIGNMENT) {
-        struct table first = checked(bytes_at(at, RSDP_V1_SIZE), "RSD PTR ");
-        if (!first.size)
-            continue;
-        struct table second = checked(bytes_at(at, RSDP_V2_SIZE), "RSD PTR ");
-        uint64_t xsdt = field(first, RSDP_REVISION, 1) >= 2 ? field(second, RSDP_XSDT, 8) : 0;
-        if (xsdt)
-            return (struct root){second, checked(table_at(xsdt), "XSDT"), 8};
-        return (struct root){first, checked(table_at(field(first, RSDP_RSDT, 4)), "RSDT"), 4};
-    }
-    return (struct root){0};
+    return checked(bytes_at(address, size), "RSD PTR ");
 }
 
-static struct table find_table(const char *signature)
+uint64_t acpi_search_bios(void)
 {
-    struct root root = find_root();
+    for (uint64_t at = BIOS_AREA; at < BIOS_AREA + BIOS_AREA_SIZE; at += RSDP_ALIGNMENT)
+        if (pointer_at(at, RSDP_V1_SIZE).size)
+            return at;
+    return 0;
+}
+
+static struct root root_at(uint64_t pointer)
+{
+    struct table first = pointer_at(pointer, RSDP_V1_SIZE);
+    struct table second = pointer_at(pointer, RSDP_V2_SIZE);
+    uint64_t xsdt = field(first, RSDP_REVISION, 1) >= 2 ? field(second, RSDP_XSDT, 8) : 0;
+
+    if (!first.size)
+        return (struct root){0};
+    if (xsdt)
+        return (struct root){second, checked(table_at(xsdt), "XSDT"), 8};
+    return (struct root){first, checked(table_at(field(first, RSDP_RSDT, 4)), "RSDT"), 4};
+}
+
+static struct table find_table(struct root root, const char *signature)
+{
     struct table found = {0};
 
     for (size_t at = TABLE_HEADER_SIZE; !found.size && at < root.list.size; at += root.entry_size)
@@ -107,9 +117,9 @@ static struct table find_table(const char *signature)
     return found;
 }
 
-bool acpi_find_sleep(struct acpi_sleep *sleep)
+bool acpi_find_sleep(uint64_t pointer, struct acpi_sleep *sleep)
 {
-    struct table fadt = find_table("FACP");
+    struct table fadt = find_table(root_at(pointer), "FACP");
     uint64_t facs = field(fadt, FADT_EXTENDED_FACS, 8) ?: field(fadt, FADT_FACS, 4);
     uint64_t pm1a = field(fadt, FADT_PM1A_CONTROL, 4), pm1b = field(fadt, FADT_PM1B_CONTROL, 4);
 
@@ -126,9 +136,9 @@ static bool visited(struct table table, acpi_visitor *visit, void *context)
 }
 
 /* Linux runs a table whose checksum is wrong, so that is no reason to leave one out. */
-bool acpi_visit_tables(acpi_visitor *visit, void *context)
+bool acpi_visit_tables(uint64_t pointer, acpi_visitor *visit, void *context)
 {
-    struct root root = find_root();
+    struct root root = root_at(pointer);
 
     if (!visited(root.pointer, visit, context) || !visited(root.list, visit, context))
         return false;

@@ -7,7 +7,8 @@ SOURCES := $(TRESOR_SOURCES) $(TRESOR_REGISTERS) \
 	$(addprefix firmware/boot/,multiboot.S long_mode.S real_mode.S) \
 	$(addprefix firmware/cpu/,apic.c cache.c rdrand.c smp.c smp_entry.S) \
 	$(addprefix firmware/platform/,clock.c e820.c iommu.c pci.c) \
-	$(addprefix firmware/drivers/,console.c ps2.c serial.c tpm_port.c tis.c crb.c virtio.c) \
+	$(addprefix firmware/drivers/,console.c framebuffer.c ps2.c serial.c) \
+	$(addprefix firmware/drivers/,tpm_port.c tis.c crb.c virtio.c) \
 	$(addprefix firmware/lib/,keymap.c string.c) \
 	$(addprefix payload/tpm/,marshal.c crypt.c session.c command.c commands.c policy.c) \
 	$(wildcard $(HERE)/*.c $(HERE)/*/*.[cS])

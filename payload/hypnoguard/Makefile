@@ -6,7 +6,8 @@ SOURCES := $(CRYPTO_SOURCES) $(USB_SOURCES) $(UNLOCK_SOURCES) \
 	$(addprefix firmware/boot/,long_mode.S real_mode.S skinit.S wake_stub.S) \
 	$(addprefix firmware/cpu/,apic.c rdrand.c smp.c smp_entry.S traps.c) \
 	$(addprefix firmware/platform/,acpi.c clock.c e820.c guard.c iommu.c pci.c physical.c) \
-	$(addprefix firmware/drivers/,console.c ps2.c serial.c tpm_port.c tis.c crb.c) \
+	$(addprefix firmware/drivers/,console.c framebuffer.c ps2.c serial.c) \
+	$(addprefix firmware/drivers/,tpm_port.c tis.c crb.c) \
 	firmware/lib/string.c \
 	$(addprefix payload/hypnoguard/,header.c image.S loader.c plan.c ram.c report.c sleep.c) \
 	$(addprefix payload/hypnoguard/,tables.c wake.c)

@@ -20,6 +20,7 @@ struct hg_header {
     uint64_t blocks[HG_MOST_BLOCKS]; /* the chunks, in rising order, lie in these */
     uint8_t wrapped_key[HG_WRAPPED_KEY_SIZE];
     struct pci_state pci;
+    uint64_t acpi_pointer; /* the root of the tables that the digest covers */
     uint8_t acpi_digest[HG_DIGEST_SIZE];
     uint8_t table_digest[HG_DIGEST_SIZE];
     uint8_t mac[HG_DIGEST_SIZE]; /* HMAC-SHA-256 of all the above, under the sealing key */

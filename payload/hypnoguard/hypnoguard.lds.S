@@ -9,6 +9,7 @@
 #define LOADER(sections) \
     *boot/skinit.o(sections) *boot/long_mode.o(sections) *cpu/traps.o(sections) \
     *cpu/apic.o(sections) *platform/clock.o(sections) *drivers/console.o(sections) \
+    *drivers/framebuffer.o(sections) \
     *drivers/serial.o(sections) *platform/pci.o(sections) *platform/iommu.o(sections) \
     *drivers/tpm_port.o(sections) *drivers/tis.o(sections) *drivers/crb.o(sections) \
     *platform/guard.o(sections) *lib/string.o(sections) *hypnoguard/loader.o(sections) \

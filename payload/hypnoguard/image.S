@@ -9,6 +9,7 @@ hg_image:                               /* struct hg_image_header */
     .long HG_IMAGE_MAGIC
     .long hg_image_size
     .long hg_prepare, hg_abandon, hg_sleep
+    .long HG_INTERFACE
     .org HG_ENROLMENT_OFFSET
 hg_enrolled:
     .skip HG_ENROLMENT_SIZE

@@ -10,7 +10,8 @@
  */
 #pragma once
 
-#define HG_BASE        0x900000
+/* Below the kernel, wherever KASLR puts it, and below the 8 MiB from which OVMF runs. */
+#define HG_BASE        0x300000
 #define HG_REGION_SIZE 0xf0000
 #define HG_BLOCK_SIZE  0x10000
 
@@ -18,13 +19,17 @@
 #define HG_LOW_BASE 0x8a000
 #define HG_LOW_SIZE 0x2000
 
-#define HG_KERNEL_ARGUMENTS "memmap=960K$0x900000 memmap=8K$0x8a000"
+/* For a machine on which Linux has already used this memory when the module loads. */
+#define HG_KERNEL_ARGUMENTS "memmap=960K$0x300000 memmap=8K$0x8a000"
 
 /* The guest tool writes struct hg_enrolment here, in the image file's zeros, before measuring. */
 #define HG_ENROLMENT_OFFSET 0x40
 #define HG_ENROLMENT_SIZE   0x1000
 
 #define HG_IMAGE_MAGIC 0x31474e48 /* "HNG1" */
+
+/* Raise it with any change to request.h or to the addresses here: an upgrade keeps old payloads. */
+#define HG_INTERFACE 1
 
 #ifndef __ASSEMBLER__
 #include "firmware/lib/types.h"
@@ -39,5 +44,6 @@ struct hg_image_header {
     uint32_t prepare;
     uint32_t abandon;
     uint32_t sleep;
+    uint32_t interface;
 };
 #endif

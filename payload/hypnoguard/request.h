@@ -20,6 +20,9 @@ struct hg_request {
     /* One bit for each page from address 0, set where it is to be sealed. NULL selects all RAM. */
     const uint64_t *selected;
     uint64_t selected_bits;
+    /* Both are 0 on a BIOS. UEFI has no video BIOS, so the payload draws its own 8x16 glyphs. */
+    uint64_t acpi_pointer;
+    const uint8_t *font;
     size_t map_count, video_count, block_count;
     struct e820_range map[HG_MOST_MAP_RANGES];
     struct e820_range video[HG_MOST_VIDEO_RANGES]; /* to be wiped */

@@ -2,6 +2,7 @@
 #include "firmware/boot/long_mode.h"
 #include "firmware/boot/real_mode.h"
 #include "firmware/boot/skinit.h"
+#include "firmware/drivers/framebuffer.h"
 #include "firmware/drivers/tpm_port.h"
 #include "firmware/lib/string.h"
 #include "firmware/platform/acpi.h"
@@ -27,6 +28,7 @@ static struct {
     struct hg_sleep_keys keys;
     uint8_t sealing_key[HG_SEALING_KEY_SIZE];
     struct acpi_sleep acpi;
+    bool video_bios;
     size_t video_count;
     struct e820_range video[HG_MOST_VIDEO_RANGES];
 } prepared;
@@ -44,7 +46,8 @@ static const char *check_machine(const struct hg_request *request)
         return "there is no IOMMU to shield the wake, or one that the payload cannot use";
     if (!guard_is_known())
         return "the chipset has no known register to lift SKINIT's guard";
-    if (!acpi_find_sleep(&prepared.acpi))
+    hg_header.acpi_pointer = request->acpi_pointer ?: acpi_search_bios();
+    if (!acpi_find_sleep(hg_header.acpi_pointer, &prepared.acpi))
         return "ACPI's tables do not say how to sleep";
     return NULL;
 }
@@ -53,13 +56,16 @@ static const char *describe_machine(const struct hg_request *request)
 {
     hg_header.cipher = request->cipher;
     hg_header.waking_vector = prepared.acpi.facs->waking_vector;
-    if (!hg_digest_acpi(hg_header.acpi_digest))
+    if (!hg_digest_acpi(hg_header.acpi_pointer, hg_header.acpi_digest))
         return "one of ACPI's tables cannot be authenticated";
     pci_state_save(&hg_header.pci);
     for (uint32_t i = 0; i < hg_header.pci.controller_count; i++)
         if (hg_header.pci.controllers[i].requester >> 8 >= IOMMU_BUSES)
             return "a USB controller lies on a PCI bus that the payload cannot admit";
 
+    prepared.video_bios = !request->font;
+    if (request->font)
+        memcpy((void *)WAKE_FONT, request->font, FRAMEBUFFER_FONT_SIZE);
     prepared.video_count = request->video_count;
     for (size_t i = 0; i < request->video_count; i++) {
         prepared.video[i] = request->video[i];
@@ -133,7 +139,7 @@ _Noreturn void hg_seal_and_sleep(uint32_t pm1a_value, uint32_t pm1b_value)
     const struct acpi_sleep acpi = prepared.acpi;
 
     call_on_stack(seal, NULL, stack + sizeof(stack));
-    wake_stub_install();
+    wake_stub_install(prepared.video_bios);
     acpi.facs->waking_vector = WAKE_STUB_PAGE;
     acpi.facs->extended_waking_vector = 0;
     hg_wipe_scratch();

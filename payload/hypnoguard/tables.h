@@ -3,4 +3,4 @@
 #include "payload/hypnoguard/header.h"
 
 /* Hashes where each table lies and what it holds. If one cannot be read, gives zeros and false. */
-bool hg_digest_acpi(uint8_t digest[HG_DIGEST_SIZE]);
+bool hg_digest_acpi(uint64_t pointer, uint8_t digest[HG_DIGEST_SIZE]);

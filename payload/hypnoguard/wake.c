@@ -96,7 +96,7 @@ static uintptr_t wake(void *unused)
 {
     (void)unused;
     /* Hostile tables steer what this reads, and for how long, so it comes before any secret. */
-    hg_digest_acpi(acpi_digest);
+    hg_digest_acpi(hg_header.acpi_pointer, acpi_digest);
     ps2_start();
     bool unlocked = hg_unlock(&hg_enrolled);
     usb_keyboard_stop();

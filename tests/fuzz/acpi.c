@@ -66,9 +66,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         balance(memory, RSDP_SIZE2, RSDP_CHECKSUM2);
     }
 
-    if (acpi_visit_tables(visit, NULL))
+    /* A header that is not yet authenticated may name any address. */
+    uint64_t pointer = acpi_search_bios() ?: TAKE(&input, uint64_t);
+    if (acpi_visit_tables(pointer, visit, NULL))
         REACHED("every table");
-    if (!acpi_find_sleep(&sleep)) {
+    if (!acpi_find_sleep(pointer, &sleep)) {
         REACHED("a refusal");
         return 0;
     }

@@ -12,7 +12,7 @@ from coldbench.analysis.prove.spec import Proof
 from coldbench.attacks.base import Attack, Exposure
 from coldbench.defences.base import Claims
 from coldbench.defences.hypnoguard import build, claims, leftovers
-from coldbench.defences.hypnoguard.exposure import KERNEL_ARGUMENTS, PROMPT, exposure, in_the_clear
+from coldbench.defences.hypnoguard.exposure import PROMPT, RESERVED, exposure, in_the_clear
 from coldbench.defences.hypnoguard.header import Sealed
 from coldbench.defences.hypnoguard.keys import Keys
 from coldbench.defences.hypnoguard.settings import HypnoguardSettings
@@ -97,7 +97,6 @@ class Hypnoguard(LinuxDefence):
         if self.settings.scope == "pages":
             files.append(GuestFile("/usr/bin/keep-pages", build.example(), executable=True))
         return GuestSpec(
-            kernel_args=KERNEL_ARGUMENTS,
             extra_modules=(Module(build.module(self.mutant)),),
             files=tuple(files),
             volume_files=(GuestFile("owner.der", key), GuestFile("page-data", self._page_data)),
@@ -187,7 +186,7 @@ class Hypnoguard(LinuxDefence):
             return leftovers.at_prompt(self._payload, victim.machine.registers()["rsp"])
         regions = [self._payload.scratch]
         if self.settings.scope == "memory" and victim.machine.asleep:
-            regions += self._sealed.left_out(self._system_ram)
+            regions += self._sealed.left_out(self._system_ram, RESERVED)
         return regions
 
     def secrets(self, victim: LinuxVictim) -> list[Secret]:

@@ -15,11 +15,9 @@ from coldbench.defences.hypnoguard.header import Chunk, Header, Reader, Sealed
 from coldbench.defences.hypnoguard.keys import OAEP, SESSION_KEY_SIZE
 from coldbench.emu.machine import PAGE_SIZE
 from coldbench.emu.memory import Range, Region, without
-from coldbench.sizes import format_size
 
 PROMPT = "Password: "
-RESERVED = (Region("payload", 0x900000, 960 << 10), Region("real-mode pages", 0x8A000, 8 << 10))
-KERNEL_ARGUMENTS = tuple(f"memmap={format_size(r.size)}${r.address:#x}" for r in RESERVED)
+RESERVED = (Region("payload", 0x300000, 960 << 10), Region("real-mode pages", 0x8A000, 8 << 10))
 
 _FIRMWARE = (
     Region("firmware's resume stack", 0, PAGE_SIZE),
@@ -27,7 +25,6 @@ _FIRMWARE = (
 )
 
 # ACPI 6.5, 5.2.5 to 5.2.9.
-_BIOS_AREA = Region("BIOS area", 0xE0000, 0x20000)
 _RSDP_RSDT, _TABLE_LENGTH, _TABLE_HEADER_SIZE, _FADT_DSDT = 16, 4, 36, 40
 
 
@@ -55,7 +52,7 @@ def exposure(
         # Messages, so that only the measurement can be what stops a changed payload.
         tamper.LOADER: payload.place_of(b"The IOMMU does not"),
         tamper.BODY: payload.place_of(b"the processor has no AES"),
-        tamper.ACPI_CODE: _dsdt(read),
+        tamper.ACPI_CODE: _dsdt(read, sealed.header.acpi_pointer),
         f"{dma.SHIELDED} block": payload.between("measured block", "hg_image", "hg_body"),
         f"{dma.SHIELDED} rest": payload.between("body and scratch", "hg_body", "hg_scratch_end"),
     }
@@ -71,15 +68,13 @@ def exposure(
     )
 
 
-def _dsdt(read: Reader) -> Region:
+def _dsdt(read: Reader, pointer: int) -> Region:
     """Find the table that holds most of the firmware's code."""
 
     def word(address: int) -> int:
         return int.from_bytes(read(address, 4), "little")
 
-    area = read(_BIOS_AREA.address, _BIOS_AREA.size)
-    pointer = next(at for at in range(0, len(area), 16) if area.startswith(b"RSD PTR ", at))
-    root = word(_BIOS_AREA.address + pointer + _RSDP_RSDT)
+    root = word(pointer + _RSDP_RSDT)
     listed = struct.iter_unpack("<I", read(root, word(root + _TABLE_LENGTH))[_TABLE_HEADER_SIZE:])
     dsdt = next(word(table + _FADT_DSDT) for (table,) in listed if read(table, 4) == b"FACP")
     return Region("DSDT", dsdt, word(dsdt + _TABLE_LENGTH))

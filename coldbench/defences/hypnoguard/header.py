@@ -32,6 +32,7 @@ class Header(ctypes.LittleEndianStructure):
         ("blocks", c_uint64 * _MOST_BLOCKS),
         ("wrapped_key", c_uint8 * 256),
         ("pci", c_uint8 * _PCI_STATE_BYTES),
+        ("acpi_pointer", c_uint64),
         ("acpi_digest", c_uint8 * 32),
         ("table_digest", c_uint8 * 32),
         ("mac", c_uint8 * 32),
@@ -59,9 +60,9 @@ class Sealed:
         for address in self.header.blocks[: self.header.block_count]:
             yield Region("chunk table", address, BLOCK_BYTES)
 
-    def left_out(self, ram: Iterable[range]) -> Iterator[Region]:
-        """The parts of `ram` that are neither sealed nor hold the table."""
-        pieces: list[Chunk | Region] = [*self.chunks, *self.blocks()]
+    def left_out(self, ram: Iterable[range], own: Iterable[Region]) -> Iterator[Region]:
+        """The parts of `ram` that are not sealed, and hold neither the table nor `own`."""
+        pieces: list[Chunk | Region] = [*self.chunks, *self.blocks(), *own]
         taken = sorted((piece.address, piece.size) for piece in pieces)
         for span in ram:
             covered = span.start

@@ -99,15 +99,20 @@ static int __init hypnoguard_init(void)
 
     if (error)
         return error;
+    /* The sooner, the surer. Arming tries again, and reports a failure. */
+    region_claim();
     error = misc_register(&device);
-    if (error)
+    if (error) {
+        region_release();
         sleep_hooks_remove();
+    }
     return error;
 }
 
 static void __exit hypnoguard_exit(void)
 {
     misc_deregister(&device);
+    region_release();
     sleep_hooks_remove();
 }
 

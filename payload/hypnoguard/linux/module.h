@@ -8,7 +8,22 @@
 #include "payload/hypnoguard/linux/abi.h"
 #include "payload/hypnoguard/request.h"
 
-/* payload.c: the reserved region, and calls into it. Each string is NULL, or why it failed. */
+/* Each string that a function returns is NULL, or why it failed. */
+
+/* region.c: the memory that the payload runs in. Claiming it again does no harm. */
+const char *region_claim(void);
+void region_release(void);
+/* Gives the RAM, if any, that must not be sealed because the firmware writes to it. */
+struct e820_range region_clear_work_area(void);
+
+/* uefi.c: what that firmware leaves to a running system. Without it, there is no runtime memory. */
+u64 uefi_acpi_pointer(void);
+bool uefi_map_runtime(void);
+void uefi_unmap_runtime(void);
+void uefi_save_runtime(void);
+void uefi_restore_runtime(void);
+
+/* payload.c: the payload in its region, and calls into it. */
 const char *payload_load(const void __user *image, size_t size);
 void payload_unload(void);
 const char *payload_prepare(const struct hg_request *request);
@@ -36,3 +51,4 @@ void pages_select(struct selection *selection);
 extern struct hg_status guard;
 int sleep_hooks_install(void);
 void sleep_hooks_remove(void);
+void *kernel_symbol(const char *name); /* exported or not; only once the hooks are installed */

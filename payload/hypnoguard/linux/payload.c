@@ -1,4 +1,4 @@
-/* Puts the payload in its reserved region, and calls it there. */
+/* Puts the payload in its region, and calls it there. */
 #include "module.h"
 
 #include <asm/fpu/api.h>
@@ -17,11 +17,6 @@ static struct hg_image_header *image;
 /* A top-level table, then those that map physical memory one to one in its lower half. */
 static u64 *tables;
 
-static bool is_reserved(resource_size_t base, size_t size)
-{
-    return region_intersects(base, size, IORESOURCE_SYSTEM_RAM, IORES_DESC_NONE) == REGION_DISJOINT;
-}
-
 static bool make_tables(void)
 {
     tables = alloc_pages_exact(TABLES_SIZE, GFP_KERNEL | __GFP_ZERO);
@@ -36,8 +31,10 @@ static bool make_tables(void)
 
 const char *payload_load(const void __user *source, size_t size)
 {
-    if (!is_reserved(HG_BASE, HG_REGION_SIZE) || !is_reserved(HG_LOW_BASE, HG_LOW_SIZE))
-        return "there is no reserved region; boot with " HG_KERNEL_ARGUMENTS;
+    const char *failure = region_claim();
+
+    if (failure)
+        return failure;
     if (pgtable_l5_enabled())
         return "the payload cannot run under five-level paging; boot with no5lvl";
     if (!boot_cpu_has(X86_FEATURE_GBPAGES))
@@ -48,10 +45,14 @@ const char *payload_load(const void __user *source, size_t size)
     image = memremap(HG_BASE, HG_REGION_SIZE, MEMREMAP_WB);
     if (!image || !make_tables())
         return "out of memory";
+    /* Neither is ever sealed, and either may hold what a boot loader or Linux left there. */
+    memset(__va(HG_LOW_BASE), 0, HG_LOW_SIZE);
     memset(image, 0, HG_REGION_SIZE);
     if (copy_from_user(image, source, size) || image->magic != HG_IMAGE_MAGIC ||
         image->size != size)
         return "the payload file is not a whole Hypnoguard image";
+    if (image->interface != HG_INTERFACE)
+        return "the payload is for another version of the module; reboot, and re-enrol";
     return NULL;
 }
 

@@ -1,6 +1,8 @@
 /* Tells the payload what memory there is, which of it to seal, and where it may keep its table. */
 #include "module.h"
 
+#include <linux/efi.h>
+#include <linux/font.h>
 #include <linux/ioport.h>
 #include <linux/mm.h>
 #include <linux/pci.h>
@@ -23,10 +25,12 @@ static int add_to_map(struct resource *ram, void *unused)
     return 0;
 }
 
-/* The kernel's view, not the firmware's: it has the reserved region, and RAM added since boot. */
+/* The kernel's view, not the firmware's: it has the RAM that was added since boot. */
 static const char *read_memory_map(void)
 {
-    request.map_count = 0;
+    /* First, so that the last range stays the highest. */
+    request.map[0] = region_clear_work_area();
+    request.map_count = 1;
     if (walk_iomem_res_desc(IORES_DESC_NONE, IORESOURCE_SYSTEM_RAM | IORESOURCE_BUSY, 0, U64_MAX,
                             NULL, add_to_map))
         return "the memory map has too many ranges";
@@ -44,7 +48,7 @@ static const char *find_video_memory(void)
 {
     struct pci_dev *card = NULL;
 
-    while ((card = pci_get_class(PCI_CLASS_DISPLAY_VGA << 8, card))) {
+    while ((card = pci_get_base_class(PCI_BASE_CLASS_DISPLAY, card))) {
         for (int bar = 0; bar < PCI_STD_NUM_BARS; bar++) {
             if (!(pci_resource_flags(card, bar) & IORESOURCE_PREFETCH))
                 continue;
@@ -94,9 +98,14 @@ const char *request_create(const struct hg_settings *settings, const u8 *key)
         selection.bits = vzalloc(bitmap_size(selection.pages));
     }
     sealing_key = (u8 *)get_zeroed_page(GFP_KERNEL);
-    if (!sealing_key || (selective && !selection.bits) || !allocate_table(selective))
+    if (!sealing_key || (selective && !selection.bits) || !allocate_table(selective) ||
+        !uefi_map_runtime())
         return "out of memory";
     memcpy(sealing_key, key, SEALING_KEY_SIZE);
+    if (efi_enabled(EFI_BOOT)) {
+        request.acpi_pointer = uefi_acpi_pointer();
+        request.font = font_vga_8x16.data;
+    }
     request.cipher = settings->cipher;
     request.sealing_key = sealing_key;
     request.selected = (const u64 *)selection.bits;
@@ -112,6 +121,7 @@ void request_destroy(void)
         memzero_explicit(sealing_key, SEALING_KEY_SIZE);
     free_page((unsigned long)sealing_key);
     vfree(selection.bits);
+    uefi_unmap_runtime();
     sealing_key = NULL;
     selection = (struct selection){};
     memset(&request, 0, sizeof(request));

@@ -14,9 +14,20 @@
 /* In acpi_realmode_flags, acpi_sleep=s3_bios and s3_mode: Linux calls the BIOS at a wake. */
 #define CALLS_THE_BIOS 3
 
+/* Linux 6.12 changed this interface in a point release. The package's Kbuild looks at the header.
+ */
+#ifdef BARE_SYSCORE_OPS
+#define SYSCORE_DATA       void
+#define register_syscore   register_syscore_ops
+#define unregister_syscore unregister_syscore_ops
+#else
+#define SYSCORE_DATA void *unused
+#endif
+
 struct hg_status guard;
 
-static bool prepared;
+static bool prepared, sealed;
+static typeof(kallsyms_lookup_name) *look_up;
 static struct platform_device *pm_device;
 static typeof(acpi_os_set_prepare_sleep) *set_sleep_hook;
 static const unsigned long *realmode_flags;
@@ -49,7 +60,7 @@ static int before_devices(struct device *device)
     return 0;
 }
 
-static int after_devices(void *unused)
+static int after_devices(SYSCORE_DATA)
 {
     const struct hg_request *request;
 
@@ -68,23 +79,36 @@ static int instead_of_sleep(u8 state, u32 pm1a_value, u32 pm1b_value)
     if (state != ACPI_STATE_S3 || !prepared)
         return 0;
     prepared = false;
+    sealed = true;
+    uefi_save_runtime();
     payload_sleep(pm1a_value, pm1b_value);
 }
 
-/* Something else may have called the sleep off after the payload made its keys. */
-static void on_resume(void *unused)
+static void on_resume(SYSCORE_DATA)
 {
+    /* Something else may have called the sleep off after the payload made its keys. */
     if (prepared)
         payload_abandon();
-    prepared = false;
+    if (sealed)
+        uefi_restore_runtime();
+    prepared = sealed = false;
 }
 
 static const struct dev_pm_ops pm_operations = {.prepare = before_devices};
 static struct platform_driver pm_driver = {
     .driver = {.name = "hypnoguard", .pm = &pm_operations, .suppress_bind_attrs = true},
 };
+#ifdef BARE_SYSCORE_OPS
+static struct syscore_ops core_hooks = {.suspend = after_devices, .resume = on_resume};
+#else
 static const struct syscore_ops core_operations = {.suspend = after_devices, .resume = on_resume};
 static struct syscore core_hooks = {.ops = &core_operations};
+#endif
+
+void *kernel_symbol(const char *name)
+{
+    return (void *)look_up(name);
+}
 
 /* Neither is exported, nor is the function that finds them; but a kprobe gives its address. */
 static int find_symbols(void)
@@ -94,10 +118,10 @@ static int find_symbols(void)
 
     if (error)
         return error;
-    typeof(kallsyms_lookup_name) *look_up = (void *)probe.addr;
+    look_up = (void *)probe.addr;
     unregister_kprobe(&probe);
-    set_sleep_hook = (void *)look_up("acpi_os_set_prepare_sleep");
-    realmode_flags = (void *)look_up("acpi_realmode_flags");
+    set_sleep_hook = kernel_symbol("acpi_os_set_prepare_sleep");
+    realmode_flags = kernel_symbol("acpi_realmode_flags");
     return set_sleep_hook && realmode_flags ? 0 : -ENOENT;
 }
 

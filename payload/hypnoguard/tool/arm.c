@@ -33,6 +33,19 @@ bool payload_matches(const char *path, const struct record *record)
     return fits(load_image(path), record);
 }
 
+/* An upgrade must not end the protection, and only the owner can enrol the payload that it brought.
+ */
+static struct image *enrolled_image(const char *path, const struct record *record)
+{
+    struct image *image = load_image(path);
+    if (fits(image, record))
+        return image;
+    if (path != default_image || !(image = load_enrolled_image(record)) || !fits(image, record))
+        fail(BAD_INPUT, "the enrolment is for another payload; run hypnoguard re-enrol");
+    puts("Keeping the enrolled payload. To move to the installed one, run hypnoguard re-enrol.");
+    return image;
+}
+
 void begin_arming(void)
 {
     arming = true;
@@ -43,9 +56,7 @@ void arm(const struct options *options, const struct record *record,
          const struct hg_settings *settings)
 {
     struct hg_vault_status status;
-    struct image *image = load_image(options->image);
-    if (!fits(image, record))
-        fail(BAD_INPUT, "the enrolment is for another payload; run hypnoguard re-enrol");
+    struct image *image = enrolled_image(options->image, record);
     require_launch(options);
     enum key_state key = inspect_slot(record, &status);
     if (key == KEY_LOST)

@@ -29,7 +29,8 @@ static void lock_vault(struct hg_vault *vault, const uint8_t password_key[TPM_DI
 }
 
 /* All input is read and checked before anything in the TPM changes. */
-static void create(const struct options *options, const struct record *old, struct record *record)
+static void create(const struct options *options, const struct record *old, struct image *image,
+                   struct record *record)
 {
     struct passwords passwords;
     struct key_pair pair;
@@ -42,7 +43,6 @@ static void create(const struct options *options, const struct record *old, stru
         .threshold = options->threshold == NOT_GIVEN ? old->threshold : options->threshold,
         .enrolment.format = HG_ENROLMENT_FORMAT,
     };
-    struct image *image = load_image(options->image);
     if (options->key)
         load_key_pair(options->key, &pair);
     require_launch(options);
@@ -78,8 +78,9 @@ static void replace(const struct options *options, const struct record *old)
     struct record record;
     struct hg_status module;
     module_status(&module);
-    create(options, old, &record);
-    save_record(&record);
+    struct image *image = load_image(options->image);
+    create(options, old, image, &record);
+    save_record(&record, image);
     printf("Enrolled, with a threshold of %d and %d deletion password%s.\n", record.threshold,
            record.deletion_passwords, record.deletion_passwords == 1 ? "" : "s");
     if (module.state == HG_ARMED) {

@@ -7,9 +7,10 @@
 #include "payload/hypnoguard/tool/fail.h"
 #include "payload/hypnoguard/unlock/vault.h"
 
-#define DEFAULT_TPM   "/dev/tpmrm0"
-#define DEFAULT_IMAGE "/usr/lib/hypnoguard/hypnoguard.bin"
-#define COUNT(array)  (sizeof(array) / sizeof *(array))
+#define DEFAULT_TPM  "/dev/tpmrm0"
+#define COUNT(array) (sizeof(array) / sizeof *(array))
+
+const char default_directory[] = DEFAULT_DIRECTORY, default_image[] = DEFAULT_IMAGE;
 
 const char usage[] =
     "usage: hypnoguard COMMAND [OPTION]...\n"
@@ -136,9 +137,9 @@ static bool take_option(struct options *options, unsigned groups, char ***words)
 struct options parse_options(const char *command, unsigned groups, char **words)
 {
     struct options options = {
-        .directory = DEFAULT_DIRECTORY,
+        .directory = default_directory,
         .tpm = DEFAULT_TPM,
-        .image = DEFAULT_IMAGE,
+        .image = default_image,
         .threshold = NOT_GIVEN,
         .deletion_passwords = NOT_GIVEN,
         .settings = {.cipher = CIPHER_AEGIS_128X2, .scope = HG_SCOPE_MEMORY},

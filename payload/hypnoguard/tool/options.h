@@ -3,8 +3,11 @@
 
 #include "payload/hypnoguard/linux/abi.h"
 
-#define VOLUME            "/mnt/vault"
-#define DEFAULT_DIRECTORY VOLUME "/hypnoguard"
+#ifndef DEFAULT_PARENT /* The Debian package has its own. */
+#define DEFAULT_PARENT "/mnt/vault"
+#endif
+#define DEFAULT_DIRECTORY DEFAULT_PARENT "/hypnoguard"
+#define DEFAULT_IMAGE     "/usr/lib/hypnoguard/hypnoguard.bin"
 #define DEFAULT_THRESHOLD 10
 #define NOT_GIVEN         (-1)
 
@@ -23,7 +26,8 @@ struct options {
     struct hg_settings settings;
 };
 
-extern const char usage[];
+/* An option that was not given points at its default. */
+extern const char usage[], default_directory[], default_image[];
 
 struct options parse_options(const char *command, unsigned groups, char **words);
 

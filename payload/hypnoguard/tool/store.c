@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
@@ -11,6 +12,7 @@
 #include "payload/hypnoguard/tool/direct.h"
 #include "payload/hypnoguard/tool/fail.h"
 #include "payload/hypnoguard/tool/options.h"
+#include "payload/hypnoguard/tool/volume.h"
 
 #define FILE_NAME  "enrolment"
 #define DRAFT_NAME "enrolment.new"
@@ -23,18 +25,16 @@ _Static_assert(sizeof(struct record) <= SUM_OFFSET, "the record outgrew its file
 static int folder = NO_FOLDER;
 static const char *folder_name;
 
-static bool volume_is_mounted(void)
-{
-    struct stat volume, parent;
-    return !stat(VOLUME, &volume) && !stat(VOLUME "/..", &parent) && volume.st_dev != parent.st_dev;
-}
+/* The enrolled payload of each slot. */
+static const char *const payload_names[] = {"payload.0", "payload.1"};
 
 void open_store(const char *directory, bool create)
 {
     folder_name = directory;
-    if (!strcmp(directory, DEFAULT_DIRECTORY) && !volume_is_mounted())
-        fail(BROKEN, "the encrypted volume is not mounted at " VOLUME "; mount it, or name "
-                     "another encrypted place with --directory");
+    if (directory == default_directory && access(DEFAULT_DIRECTORY "/" FILE_NAME, F_OK) &&
+        !is_on_encrypted_volume(access(directory, F_OK) ? DEFAULT_PARENT : directory))
+        fail(BROKEN, "an encrypted volume is not mounted at or above " DEFAULT_PARENT "; mount "
+                     "one, or name an encrypted place with --directory");
     if (create && mkdir(directory, 0700) && errno != EEXIST)
         fail_on_file(BAD_INPUT, "create", directory);
     folder = open(directory, O_RDONLY | O_DIRECTORY);
@@ -74,9 +74,25 @@ void require_record(struct record *record)
         fail(BAD_INPUT, "there is no enrolment in %s; run hypnoguard enrol", folder_name);
 }
 
-void save_record(const struct record *record)
+struct image *load_enrolled_image(const struct record *record)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/%s", folder_name, payload_names[!!record->slot]);
+    return access(path, F_OK) ? NULL : load_image(path);
+}
+
+static void save_image(const struct image *image, const char *name)
+{
+    int file = openat(folder, name, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW, 0600);
+    if (file < 0 || write(file, image->bytes, image->size) != image->size || fsync(file) ||
+        close(file))
+        fail_on_file(BROKEN, "write in", folder_name);
+}
+
+void save_record(const struct record *record, const struct image *image)
 {
     struct direct_buffer buffer = {0};
+    save_image(image, payload_names[record->slot]);
     memcpy(buffer.bytes, record, sizeof *record);
     tpm_hash(buffer.bytes, SUM_OFFSET, buffer.bytes + SUM_OFFSET);
     int file = openat(folder, DRAFT_NAME, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW, 0600);
@@ -85,6 +101,7 @@ void save_record(const struct record *record)
     write_direct(file, "the enrolment file", &buffer, FILE_SIZE);
     if (close(file) || renameat(folder, DRAFT_NAME, folder, FILE_NAME) || fsync(folder))
         fail_on_file(BROKEN, "write in", folder_name);
+    unlinkat(folder, payload_names[!record->slot], 0);
 }
 
 void delete_record(void)
@@ -92,6 +109,8 @@ void delete_record(void)
     if (folder == NO_FOLDER)
         return;
     unlinkat(folder, DRAFT_NAME, 0);
+    unlinkat(folder, payload_names[0], 0);
+    unlinkat(folder, payload_names[1], 0);
     if ((unlinkat(folder, FILE_NAME, 0) && errno != ENOENT) || fsync(folder))
         fail_on_file(BROKEN, "remove the enrolment from", folder_name);
 }

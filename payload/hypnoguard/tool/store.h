@@ -1,5 +1,6 @@
 /* The enrolment file. It holds the sealing key, so it belongs on an encrypted volume. */
 #pragma once
+#include "payload/hypnoguard/tool/image.h"
 #include "payload/hypnoguard/unlock/vault.h"
 #include "payload/tpm/provision.h"
 
@@ -25,6 +26,9 @@ void open_store(const char *directory, bool create);
 bool load_record(struct record *record);
 void require_record(struct record *record);
 
+/* The copy of the payload that was saved with the record, or NULL. It outlasts an upgrade. */
+struct image *load_enrolled_image(const struct record *record);
+
 /* Each takes effect in one step, and outlasts a power cut. */
-void save_record(const struct record *record);
+void save_record(const struct record *record, const struct image *image);
 void delete_record(void);

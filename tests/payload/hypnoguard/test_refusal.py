@@ -1,6 +1,7 @@
 """An armed guest that could not seal or wake refuses to sleep, says why, and keeps running."""
 
 from contextlib import contextmanager
+from dataclasses import replace
 
 import pytest
 
@@ -62,10 +63,25 @@ def test_a_chipset_whose_guard_cannot_be_lifted_refuses(rig, lacking, monkeypatc
         assert_refuses(rig, victim, "no known register")
 
 
-def test_a_kernel_without_the_reserved_region_refuses(rig, lacking, monkeypatch):
-    monkeypatch.setattr(driver, "KERNEL_ARGUMENTS", ())
+def boot_with(monkeypatch, *arguments):
+    def equip(self, config):
+        return replace(config, cmdline=" ".join([config.cmdline, *arguments]))
+
+    monkeypatch.setattr(Hypnoguard, "equip", equip)
+
+
+def test_a_kernel_that_holds_the_payloads_memory_refuses(rig, lacking, monkeypatch):
+    boot_with(monkeypatch, "memmap=4K#0x340000")
     with lacking() as victim:
-        assert_refuses(rig, victim, "no reserved region")
+        assert_refuses(rig, victim, "Linux is using the payload's memory")
+
+
+@pytest.mark.long
+def test_the_arguments_that_the_refusal_names_serve_instead(rig, monkeypatch):
+    boot_with(monkeypatch, "memmap=960K$0x300000", "memmap=8K$0x8a000")
+    with rig.boot() as victim:
+        assert "00300000-003effff : Reserved" in victim.guest.run("cat /proc/iomem").output
+        assert victim.intact()
 
 
 @pytest.mark.long

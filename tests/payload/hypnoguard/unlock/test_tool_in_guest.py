@@ -16,13 +16,14 @@ from .computer import der, owners_key
 
 pytestmark = pytest.mark.guest
 
+IMAGE = "/usr/lib/hypnoguard/hypnoguard.bin"
 PASSWORD = "Grüße à Zoé: 7Qx@"
 
 
 def test_tool_enrols_in_a_german_guest_and_leaves_no_secret_in_ram(tmp_path):
     spec = GuestSpec(
         files=(
-            GuestFile("/usr/lib/hypnoguard/hypnoguard.bin", build.payload().image),
+            GuestFile(IMAGE, build.payload().image),
             GuestFile("/usr/bin/hypnoguard", build.tool(), executable=True),
         ),
         volume_files=(GuestFile("key", der(owners_key())), GuestFile("typed", PASSWORD.encode())),
@@ -51,6 +52,13 @@ def test_tool_enrols_in_a_german_guest_and_leaves_no_secret_in_ram(tmp_path):
         assert (
             "answer" in guest.run(f"hypnoguard export --challenge {asked.challenge.hex()}").output
         )
+
+        # An upgrade brings another payload. Arming gets as far as the module, which is not here.
+        guest.run(f"printf X | dd of={IMAGE} bs=1 seek=5000 conv=notrunc")
+        assert json.loads(guest.run("hypnoguard status --json").output)["payload"] == "changed"
+        said = guest.run("hypnoguard arm", check=False).output
+        assert "Keeping the enrolled payload" in said and "module is not loaded" in said
+        assert "another payload" in guest.run(f"hypnoguard arm --image {IMAGE}", check=False).output
         assert leaks("after", prime, PASSWORD.encode()) == [False, False]
 
         guest.run(f"cat {MOUNT_POINT}/key {MOUNT_POINT}/typed > /dev/null")
