@@ -19,7 +19,7 @@ from coldbench.emu.qemu.machine import QemuMachine
 from coldbench.sizes import MIB
 
 # SeaBIOS runs no ROM of a function that it has its own driver for, as it has for the disk. So the
-# ROM goes on a second function, whose IDs rom.S repeats.
+# ROM goes on a second function, whose IDs job.h repeats.
 CARRIER = "virtio-rng-pci"
 
 _VIRTIO = {"bus": board.SPARE_PORT, "disable-legacy": "on", "iommu_platform": True}
@@ -86,7 +86,7 @@ def _scrape_qemu(machine: QemuMachine, target: Target, built: Path) -> tuple[Mem
         file.truncate(job.registers.end)
     with TemporaryDirectory(dir=target.directory) as folder:
         boot_rom = Path(folder, "scraper.rom")
-        boot_rom.write_bytes(rom.assemble(built, job))
+        boot_rom.write_bytes(rom.assemble(built, job, firmware=machine.config.firmware))
         _plug_in(machine, boot_rom, disk)
     video, registers = _reboot(machine, job, disk)
     text = views.characters(video[: views.TEXT_MEMORY_SIZE])

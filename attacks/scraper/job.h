@@ -1,6 +1,11 @@
 /* What the boot ROM hands to the scraper. attacks/scraper/rom.py fills in all but `registers`. */
 #pragma once
 
+/* The function that carries the ROM: see CARRIER in attacks/warm_reboot.py. */
+#define CARRIER_VENDOR   0x1af4
+#define CARRIER_DEVICE   0x1044
+#define CARRIER_FUNCTION 1
+
 #define JOB_RANGES 4
 #define JOB_SIZE   (32 + 32 + 16 * JOB_RANGES)
 

@@ -1,25 +1,9 @@
-/* The boot ROM of the attacker's card (PCI Firmware 3.0, chapter 5).
+/* The boot ROM of the attacker's card, for a BIOS (PCI Firmware 3.0, chapter 5).
  *
  * The firmware copies it to somewhere below 1 MiB, leaves it writable and calls it in real mode,
- * before it loads any operating system. The scraper, which follows the job, then changes places
- * with the RAM where it must run. So no byte of that RAM is lost.
+ * before it loads any operating system.
  */
-#include "attacks/scraper/job.h"
-#include "firmware/boot/multiboot.h"
-#include "firmware/cpu/x86.h"
-
-#define AT(label) (label - rom)
-
-/* The function that carries the ROM: see CARRIER in attacks/warm_reboot.py. */
-#define CARRIER_VENDOR 0x1af4
-#define CARRIER_DEVICE 0x1044
-
-#define CODE_SELECTOR 8
-#define DATA_SELECTOR 16
-
-/* Multiboot 0.6.96, 3.1.1: fields of the header, with which the scraper begins. */
-#define HEADER_BSS_END 24
-#define HEADER_ENTRY   28
+#include "attacks/scraper/rom.inc"
 
     .text
     .code16
@@ -38,7 +22,7 @@ pci_data:
     .byte 0, 0x80    /* x86 code; the last image */
     .word 0
 
-/* BIOS Boot Specification, A.3. With this header the ROM is called early, and told its function. */
+/* BIOS Boot Specification, A.3. With this header the ROM is called early. */
     .balign 16
 plug_and_play:
     .ascii "$PnP"
@@ -65,29 +49,7 @@ start:
     mov %eax, %cr0
     ljmpl *%cs:AT(flat_pointer)
 
-    .code32
-flat:
-    mov $DATA_SELECTOR, %eax
-    mov %eax, %ds
-    mov %eax, %es
-    mov %eax, %ss
-    add $AT(job), %ebx
-
-    lea JOB_SIZE(%ebx), %esi
-    mov $MULTIBOOT_BASE, %edi
-    mov HEADER_BSS_END(%esi), %ecx
-1:  mov (%esi), %eax
-    xchg %eax, (%edi)
-    mov %eax, (%esi)
-    add $4, %esi
-    add $4, %edi
-    cmp %ecx, %edi
-    jb 1b
-    jmp *MULTIBOOT_BASE + HEADER_ENTRY
-
-    .balign 8
-gdt:
-    .quad 0, 0x00cf9b000000ffff, 0x00cf93000000ffff
+    DISPLACE_AND_RUN
 gdt_pointer:
     .word . - gdt - 1
     .long AT(gdt)

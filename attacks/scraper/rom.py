@@ -4,6 +4,7 @@ import struct
 from dataclasses import dataclass
 from pathlib import Path
 
+from coldbench.emu.machine import Firmware
 from coldbench.emu.memory import Range
 from coldbench.toolchain import native
 
@@ -41,15 +42,18 @@ def build(change: native.Mutant | None = None) -> Path:
     return native.make("scraper", "attacks/scraper/Makefile", sources, change=change)
 
 
-def assemble(built: Path, job: Job, name: str = "scraper") -> bytes:
+def assemble(built: Path, job: Job, name: str = "scraper", firmware: Firmware = "bios") -> bytes:
     """The ROM. It holds the scraper's zeroed data too, as room for the RAM that it displaces."""
     scraper = (built / f"{name}.bin").read_bytes()
     start, end = _MULTIBOOT_EXTENT.unpack_from(scraper)
     ranges = b"".join(struct.pack("<2Q", *span) for span in job.ram)
 
-    rom = bytearray((built / "rom.bin").read_bytes())
+    rom = bytearray((built / ("rom-uefi.bin" if firmware == "uefi" else "rom.bin")).read_bytes())
     rom += _JOB.pack(job.registers.start, job.video.start, job.video_size, len(job.ram), ranges)
     rom += scraper.ljust(end - start, b"\0")
+    if firmware == "uefi":
+        (blocks,) = struct.unpack_from("<H", rom, _HEADER_BLOCKS)
+        return bytes(rom) + bytes(blocks * _BLOCK - len(rom))
     rom += bytes(_BLOCK - len(rom) % _BLOCK)  # At least one byte, for the checksum.
     rom[_HEADER_BLOCKS] = rom[rom[_HEADER_PCI_DATA] + _PCI_DATA_BLOCKS] = len(rom) // _BLOCK
     rom[-1] = -sum(rom) % 256
