@@ -1,6 +1,5 @@
 """The standard secrets and the decoys, all drawn from a scenario's seed."""
 
-import itertools
 import math
 
 from cryptography.hazmat.primitives import serialization
@@ -35,7 +34,6 @@ _PATTERN_LENGTH = 15  # With its newline it divides a page, so no copy is cut in
 _DATA_SIZE = 64
 _PRIME_SIZE = 128
 _EXPONENT = 65537
-_SMALL_FACTORS = math.lcm(*range(2, 2000))
 _DECOY_SIZES = _PRIME_SIZE, DISK_KEY_BYTES
 
 
@@ -100,15 +98,15 @@ def rsa_key(scenario: Scenario, purpose: str) -> rsa.RSAPrivateKey:
     d = pow(_EXPONENT, -1, math.lcm(p - 1, q - 1))
     public = rsa.RSAPublicNumbers(_EXPONENT, p * q)
     numbers = rsa.RSAPrivateNumbers(p, q, d, d % (p - 1), d % (q - 1), pow(q, -1, p), public)
-    return numbers.private_key()
+    return numbers.private_key(unsafe_skip_rsa_key_validation=True)  # That tests the primes again.
 
 
 def _prime(scenario: Scenario, purpose: str) -> int:
-    # The two top bits give the modulus its full length. Fermat's test is enough for a random
-    # number of this size, and the library checks the finished key.
-    start = int.from_bytes(scenario.random_bytes(purpose, _PRIME_SIZE))
-    return next(
-        n
-        for n in itertools.count(start | 3 << (8 * _PRIME_SIZE - 2) | 1, 2)
-        if math.gcd(n, _SMALL_FACTORS) == 1 and n % _EXPONENT != 1 and pow(2, n - 1, n) == 1
-    )
+    import gmpy2  # Slow to load.
+
+    # The two top bits give the modulus its full length.
+    start = int.from_bytes(scenario.random_bytes(purpose, _PRIME_SIZE)) | 3 << (8 * _PRIME_SIZE - 2)
+    prime = gmpy2.next_prime(start - 1)
+    while prime % _EXPONENT == 1:
+        prime = gmpy2.next_prime(prime)
+    return int(prime)
