@@ -2,13 +2,12 @@
 
 import ctypes
 import mmap
-from collections.abc import Iterator
 from contextlib import ExitStack
 
 from coldbench.emu.machine import PAGE_SIZE
-from coldbench.emu.memory import Memory, Range, merged
+from coldbench.emu.memory import Memory, Range, merged, without
 
-_BLOCK = 64 * PAGE_SIZE
+_BLOCK = 16 * PAGE_SIZE
 """Most of memory does not change, so it is compared this much at a time."""
 
 _memcmp = ctypes.CDLL(None).memcmp
@@ -30,33 +29,36 @@ class Mirror:
         self._pointers = [
             ctypes.addressof(ctypes.c_char.from_buffer(view)) for view in (self._live, self._copy)
         ]
-        self._first = True
+        self._blocks: list[Range] = []  # Those that are compared, ascending.
+        self._holes = [Range(0, memory.size)]  # The rest, which nothing had written to.
 
     def close(self) -> None:
         self._parts.close()
 
     def update(self) -> tuple[Range, ...]:
         """Return the pages that changed, as offsets in the memory's file."""
-        if self._first:
-            self._first = False
-            self._drop_zeros()
+        self._take_in_new_blocks()
         live, copy = self._pointers
         changed = []
-        for block in self._blocks():
-            if _memcmp(live + block.start, copy + block.start, block.size):
-                for page in range(block.start, block.end, PAGE_SIZE):
+        for start, end in self._blocks:
+            if _memcmp(live + start, copy + start, end - start):
+                for page in range(start, end, PAGE_SIZE):
                     if _memcmp(live + page, copy + page, PAGE_SIZE):
                         ctypes.memmove(copy + page, live + page, PAGE_SIZE)
                         changed.append(Range(page, page + PAGE_SIZE))
         return merged(changed)
 
-    def _drop_zeros(self) -> None:
-        """Make holes of zeros, which the guest cannot tell apart, so that they cost no time."""
-        live = self._pointers[0]
-        blank = [b for b in self._blocks() if not _memcmp(live + b.start, _ZEROS, b.size)]
-        for span in merged(blank):
+    def _take_in_new_blocks(self) -> None:
+        """Only the holes are asked about, since the host is slow to find where data ends."""
+        written = {
+            Range(at, min(at + _BLOCK, self._memory.size))
+            for hole in self._holes
+            for start, end in self._memory.touched(*hole)
+            for at in range(start - start % _BLOCK, end, _BLOCK)
+        }
+        blank = {b for b in written if not _memcmp(self._pointers[0] + b.start, _ZEROS, b.size)}
+        for span in merged(sorted(blank)):  # The guest cannot tell a hole from zeros.
             self._live.madvise(mmap.MADV_REMOVE, span.start, span.size)
-
-    def _blocks(self) -> Iterator[Range]:
-        for start, end in self._memory.touched(0, self._memory.size):
-            yield from (Range(at, min(at + _BLOCK, end)) for at in range(start, end, _BLOCK))
+        if new := written - blank:
+            self._blocks = sorted([*self._blocks, *new])
+            self._holes = list(without([Range(0, self._memory.size)], merged(self._blocks)))

@@ -105,7 +105,8 @@ def command_line(
         options.append(("-global", f"virtio-blk-pci.x-max-bounce-buffer-size={256 * MIB}"))
     parcel = (Disk(config.parcel, read_only=True),) if config.parcel else ()
     for index, disk in enumerate((*config.disks, *parcel)):
-        file = f"driver=file,filename={option_value(disk.path)}"
+        # Every pause flushes the disks. The host's cache outlasts a guest's power cut anyway.
+        file = f"driver=file,filename={option_value(disk.path)},cache.no-flush=on"
         read_only = "on" if disk.read_only else "off"
         options.append(("-blockdev", f"node-name=disk{index},{file},read-only={read_only}"))
         # Without iommu_platform a virtio device would go round the IOMMU and the guard.

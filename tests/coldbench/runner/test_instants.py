@@ -172,6 +172,21 @@ def test_a_mirror_names_exactly_the_pages_that_changed():
             assert changed == written
 
 
+def test_a_mirror_sees_the_first_write_to_any_page_and_its_wiping():
+    pages = 203  # No multiple of the mirror's blocks.
+    with (
+        closing(Memory("ram", (Range(0, pages << 12),))) as memory,
+        closing(Mirror(memory)) as mirror,
+    ):
+        for page in random.Random(2).sample(range(pages), pages):
+            memory.write(page << 12, b"\0")
+            assert mirror.update() == ()
+            memory.write((page << 12) + 4095, b"x")
+            assert mirror.update() == (Range(page << 12, page + 1 << 12),)
+        memory.clear()
+        assert mirror.update() == (Range(0, pages << 12),)
+
+
 @pytest.mark.parametrize(
     ("hits", "trials", "low", "high"),
     [(0, 100, 0, 1 - 0.05**0.01), (5, 5, 0.05**0.2, 1), (1, 2, 1 - 0.975**0.5, 0.975**0.5)],
