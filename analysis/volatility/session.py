@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from coldbench.analysis.images.flatten import flatten
 from coldbench.analysis.images.image import open_image
 from coldbench.analysis.volatility.owner import Owner
 from coldbench.errors import BrokenError, InputError
@@ -84,6 +83,8 @@ def _as_raw(path: Path) -> Iterator[Path]:
     if is_raw:
         yield path
         return
+    from coldbench.analysis.images.flatten import flatten  # Brings in NumPy.
+
     with open_image(path) as image, tempfile.NamedTemporaryFile(prefix="coldbench-") as raw:
         flatten(image, raw)
         yield Path(raw.name)

@@ -19,7 +19,8 @@ def command(
         Path | None, Argument(help="A sweep in TOML. Default: all that makes sense.")
     ] = None,
     jobs: Annotated[
-        int | None, Option(metavar="N", help="Machines at once on each host. Default: its cores.")
+        int | None,
+        Option(metavar="N", help="Machines at once on each host. Default here: 1.5 to a core."),
     ] = None,
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")

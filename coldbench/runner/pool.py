@@ -9,6 +9,7 @@ from functools import partial
 import psutil
 
 from coldbench import progress
+from coldbench.host import cores
 from coldbench.records.boot import BootResult
 from coldbench.runner.worker import Job, run_job
 from coldbench.show import printable
@@ -39,8 +40,9 @@ def spare_memory() -> int:
     return int(psutil.virtual_memory().available)
 
 
-def this_host(slots: int) -> Host:
-    return Host(run_job, slots, spare_memory())
+def this_host(slots: int | None = None) -> Host:
+    """By default it runs more machines than it has cores, since each waits for part of its time."""
+    return Host(run_job, slots or (3 * cores() + 1) // 2, spare_memory())
 
 
 def run_jobs(

@@ -14,7 +14,6 @@ from coldbench import progress
 from coldbench.config import tomlfile
 from coldbench.emu.cache import digest
 from coldbench.errors import InputError
-from coldbench.host import cores
 from coldbench.records.boot import BootResult
 from coldbench.records.folders import below, new_directory, write_whole
 from coldbench.records.run import Run, load_run
@@ -67,7 +66,7 @@ def matrix(
 
             hosts = stack.enter_context(cluster_hosts(scheduler, jobs))
         else:
-            hosts = [pool.this_host(jobs or cores())]
+            hosts = [pool.this_host(jobs)]
         directory = stack.enter_context(own_directory(out, resume=True))
         progress.stage(f"recording in {directory}; to resume, add --out {directory}")
         return run_plans(expansion, hosts, directory.resolve())

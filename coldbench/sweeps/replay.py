@@ -5,7 +5,6 @@ from pathlib import Path
 
 from coldbench import progress
 from coldbench.errors import InputError
-from coldbench.host import cores
 from coldbench.records.folders import lies_in
 from coldbench.records.run import FILE, folder_of, load_run
 from coldbench.runner import pool, supplied
@@ -54,7 +53,7 @@ def replay(
     olds = {p.scenario.model_dump_json(): o for p, o in zip(plans, recorded.values(), strict=True)}
     with own_directory(out, resume=False) as target, versions_of(recorded.values()):
         progress.stage(f"recording in {target}")
-        new = run_plans(Expansion(plans, []), [pool.this_host(cores())], target.resolve())
+        new = run_plans(Expansion(plans, []), [pool.this_host()], target.resolve())
         cells, verdicts = [], []
         versions: dict[Difference, None] = {}
         for cell in new.runs:
