@@ -7,7 +7,7 @@ from pathlib import Path
 
 from coldbench.attacks.base import Target
 from coldbench.emu.machine import Machine
-from coldbench.emu.memory import MemoryImage, Range
+from coldbench.emu.memory import MemoryImage
 from coldbench.sizes import MIB
 
 _STEP = 16 * MIB
@@ -23,9 +23,7 @@ def snapshot(target: Target) -> Iterator[MemoryImage]:
 def disk_images(target: Target) -> Iterator[MemoryImage]:
     """Copies of the disks that memory was written to, for an attacker who holds the machine."""
     for disk in target.exposure().disks:
-        copy = target.directory / f"{disk.stem}.raw"
-        target.machine.copy_disk(disk, copy)
-        yield MemoryImage(disk.stem, copy, (Range(0, copy.stat().st_size),))
+        yield target.machine.copy_disk(disk, target.directory)
 
 
 def restore(machine: Machine, image: MemoryImage) -> None:

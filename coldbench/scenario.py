@@ -1,15 +1,21 @@
 """A scenario is data: who is attacked, how, when, on what, and with which seed."""
 
+import functools
 import hashlib
 import random
-from typing import Annotated, Literal, Self
+from pathlib import Path
+from typing import Annotated, Final, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
+from coldbench import progress
 from coldbench.attacks.base import State
 from coldbench.config.settings import Value
 from coldbench.config.validation import validate
+from coldbench.emu.cache import sha256
+from coldbench.emu.disk_image import foreign_disk
 from coldbench.emu.machine import MAX_CPUS, MAX_MEMORY, MIN_MEMORY, Firmware
+from coldbench.errors import BrokenError
 from coldbench.sizes import MIB, format_size, parse_size
 
 MAX_SEED = 2**53 - 1  # The largest that every reader of JSON keeps exactly.
@@ -29,6 +35,47 @@ Cpus = Annotated[int, Field(ge=1, le=MAX_CPUS)]
 Seed = Annotated[int, Field(ge=0, le=MAX_SEED)]
 MachineName = Literal["qemu", "bochs"]
 SystemName = Literal["small", "debian-13"]
+IMAGE: Final = "image"
+"""The system of a defence file that names an image. No other can ask for it."""
+
+
+class Image(BaseModel):
+    """A user's disk image. A record names it, and never holds it."""
+
+    model_config = ConfigDict(frozen=True)
+
+    name: str
+    size: int
+    sha256: str
+    path: Path | None = None
+    modified: int | None = None
+    """The file's time when it was hashed. A record has neither this nor the path."""
+
+    @classmethod
+    def of(cls, path: str | Path) -> "Image":
+        """Check and hash a file that the user has named. Raises InputError."""
+        foreign_disk(file := Path(path).expanduser())
+        return _hashed(file.name, file.resolve(), *_stamp(file))
+
+    def as_recorded(self) -> Self:
+        return self.model_copy(update={"path": None, "modified": None})
+
+    def file(self) -> Path:
+        assert self.path
+        if _stamp(self.path) != (self.size, self.modified):
+            raise BrokenError(f"{self.path} has changed since the run began")
+        return self.path
+
+
+def _stamp(file: Path) -> tuple[int, int]:
+    status = file.stat()
+    return status.st_size, status.st_mtime_ns
+
+
+@functools.cache  # A sweep names one image many times.
+def _hashed(name: str, file: Path, size: int, modified: int) -> Image:
+    progress.stage(f"hashing {name}")
+    return Image(name=name, size=size, sha256=sha256(file), path=file, modified=modified)
 
 
 class Scenario(BaseModel):
@@ -40,9 +87,10 @@ class Scenario(BaseModel):
     attack: str
     state: State | None = None
     machine: MachineName = "qemu"
-    system: SystemName = "small"
+    system: Literal[SystemName, "image"] = "small"
     firmware: Firmware = "bios"
     """If this or `system` is not given, `plan.resolve` takes the one that the defence needs."""
+    image: Image | None = None
     memory: Memory = 512 * MIB
     cpus: Cpus = 2
     seed: Seed = Field(default_factory=lambda: random.SystemRandom().getrandbits(32))

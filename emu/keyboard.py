@@ -1,5 +1,6 @@
 """Which keys give a text under each console keymap. Keys have QEMU's names (QKeyCode)."""
 
+import re
 import unicodedata
 from functools import cache
 from typing import Literal
@@ -16,6 +17,11 @@ _ROWS = (
     "less z x c v b n m comma dot slash",
 )
 _IN_EVERY_LAYOUT = {" ": "spc", "\n": "ret", "\t": "tab", "\b": "backspace", "\x1b": "esc"}
+_NAMED = {
+    **{name: name for name in ("ctrl", "alt", "shift", "esc", "tab", "backspace", "delete")},
+    **{name: name for name in ("up", "down", "left", "right", "home", "end", "sysrq")},
+    **{"enter": "ret", "space": "spc", "super": "meta_l", "pageup": "pgup", "pagedown": "pgdn"},
+}
 _LEVELS: tuple[Chord, ...] = ((), ("shift",), ("alt_r",))
 
 # A dead key stands in the tables as its combining mark. Followed by a space it gives the sign.
@@ -61,6 +67,16 @@ def characters(keymap: Keymap) -> dict[str, tuple[Chord, ...]]:
         if mark in dead:
             keys.setdefault(accented, dead[mark] + keys[letter])
     return keys
+
+
+def named_chord(name: str) -> Chord:
+    """The keys of a name such as "ctrl-alt-f2". Letters and digits are those of a US keyboard."""
+    keys = [key.strip() for key in re.split("[-+]", name.lower())]
+    for key in keys:
+        if key not in _NAMED and not re.fullmatch("[a-z0-9]|f[1-9]|f1[0-2]", key):
+            known = f"letters, digits, f1 to f12, {', '.join(_NAMED)}"
+            raise InputError(f'there is no key {key!r}; join any of {known}, as in "ctrl-alt-f2"')
+    return tuple(_NAMED.get(key, key) for key in keys)
 
 
 def chords(text: str, keymap: Keymap) -> list[Chord]:

@@ -34,10 +34,13 @@ TpmInterface = Literal["tis", "crb"]
 
 @dataclass(frozen=True)
 class Disk:
-    """A raw disk image. Linux sees the disks in order as vda, vdb and so on."""
+    """A disk image, raw by default. Linux sees the disks in order as vda, vdb and so on."""
 
     path: Path
     read_only: bool = False
+    overlaid: Literal["raw", "qcow2"] | None = None
+    """The format of a file that is only read. The guest's writes last until the power is cut."""
+    cdrom: bool = False
 
 
 @dataclass(frozen=True)
@@ -214,8 +217,8 @@ class Machine(ABC):
         """Be `off` from this instant, as after a power cut."""
         raise self.lacks("soft power switch")
 
-    def start_again(self) -> None:
-        """Boot a machine that is `off`, with blank RAM and the same disks, TPM and `channel`."""
+    def start_again(self, *, keep_ram: bool = False) -> None:
+        """Boot a machine that is `off`, with the same disks, TPM and `channel`."""
         raise self.lacks("soft power switch")
 
     # Keyboard, screen and serial ports
@@ -247,6 +250,10 @@ class Machine(ABC):
 
     def screen_text(self) -> str:
         """The lines of the text screen."""
+        raise self.lacks("screen")
+
+    def picture(self) -> bytes:
+        """The screen as a PPM file."""
         raise self.lacks("screen")
 
     def screenshot(self, path: Path) -> None:
@@ -302,9 +309,10 @@ class Machine(ABC):
     def chips(self) -> tuple[Memory, ...]:
         """What `dump` would save, uncopied. It is current while the machine stays paused."""
 
-    def copy_disk(self, disk: Path, copy: Path) -> None:
+    def copy_disk(self, disk: Path, directory: Path) -> MemoryImage:
         """Save what the guest would now read from a disk, as a raw image."""
-        shutil.copyfile(disk, copy)
+        copy = shutil.copyfile(disk, directory / f"{disk.stem}.raw")
+        return MemoryImage(disk.stem, copy, (Range(0, copy.stat().st_size),))
 
     @property
     def tpm_tap(self) -> TpmTap:

@@ -21,3 +21,6 @@ Firmware = Annotated[
 ]
 Memory = Annotated[str, typer.Option(metavar="SIZE", help="The guest's RAM.")]
 Cpus = Annotated[int, typer.Option(help="The guest's CPUs.")]
+DiskImage = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Boot this in place of the file's system.image.")
+]

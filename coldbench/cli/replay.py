@@ -22,6 +22,9 @@ def command(
         list[str] | None,
         typer.Option(metavar="NAME=FILE", help="A secret that the run's user supplied."),
     ] = None,
+    image: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="The disk image that the run booted.")
+    ] = None,
     out: Out = None,
     keep_images: KeepImages = False,
     as_json: Json = False,
@@ -31,7 +34,9 @@ def command(
         name: Path(str(file)).expanduser()
         for name, file in settings.parse(secret_file or (), "--secret-file").items()
     }
-    result = replay(directory, out=out, keep_images=keep_images, secret_files=files)
+    result = replay(
+        directory, out=out, keep_images=keep_images, secret_files=files, images=image or ()
+    )
     if as_json:
         print(result.model_dump_json())
     else:

@@ -5,7 +5,17 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from coldbench.cli.options import Cpus, Defence, Firmware, Json, KeepImages, Memory, Out, System
+from coldbench.cli.options import (
+    Cpus,
+    Defence,
+    DiskImage,
+    Firmware,
+    Json,
+    KeepImages,
+    Memory,
+    Out,
+    System,
+)
 from coldbench.config import settings
 from coldbench.records.text import describe
 from coldbench.runner.run import run
@@ -20,6 +30,7 @@ def command(
     machine: Annotated[str, Option(help="qemu or bochs.")] = "qemu",
     system: System = None,
     firmware: Firmware = None,
+    image: DiskImage = None,
     memory: Memory = "512M",
     cpus: Cpus = 2,
     seed: Annotated[int | None, Option(help="Fixes secrets and decay. Default: random.")] = None,
@@ -39,6 +50,7 @@ def command(
         machine=machine,
         system=system,
         firmware=firmware,
+        image=image,
         memory=memory,
         cpus=cpus,
         seed=seed,

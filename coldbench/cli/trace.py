@@ -7,7 +7,7 @@ import typer
 from typer import Option
 
 from coldbench import show
-from coldbench.cli.options import Cpus, Defence, Firmware, Json, Memory, Out, System
+from coldbench.cli.options import Cpus, Defence, DiskImage, Firmware, Json, Memory, Out, System
 from coldbench.config import settings
 from coldbench.forensics.copies import Copy, Store
 from coldbench.forensics.encrypted import Tracked
@@ -23,6 +23,7 @@ def command(
     look: Annotated[str | None, Option(help="Trace until this look. Default: the last.")] = None,
     system: System = None,
     firmware: Firmware = None,
+    image: DiskImage = None,
     memory: Memory = "512M",
     cpus: Cpus = 2,
     seed: Annotated[int | None, Option(help="Fixes the secrets. Default: random.")] = None,
@@ -45,6 +46,7 @@ def command(
         look=look,
         system=system,
         firmware=firmware,
+        image=image,
         memory=memory,
         cpus=cpus,
         seed=seed,

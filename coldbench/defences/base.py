@@ -106,6 +106,12 @@ class Defence(ABC):
     """Why it cannot be part of a stack, if it cannot."""
     files: ClassVar[tuple[Path, ...]] = ()
     """For a defence file: that file, and then every host file that it names."""
+    tops: ClassVar[tuple[Path, ...]] = ()
+    """The folders to which its paths climb with `..`. A copy must keep them, to mean the same."""
+    image: ClassVar[Path | None] = None
+    """The disk image that a defence file names. It is the default of `Scenario.image`."""
+    knows_the_owner: ClassVar[bool] = True
+    """Whether its victim can do an owner's work, and check that the owner gets the data back."""
     supplied: ClassVar[Mapping[str, Path]] = {}
     """The files that hold secrets of the user's, by name. `Scenario.supplied` gets their bytes."""
     breaks: ClassVar[Sequence[tuple[str, Mapping[str, Value]]]] = ()

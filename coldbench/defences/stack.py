@@ -31,6 +31,7 @@ class Stack:
             f for f in lowest.firmwares if all(f in p.firmwares for p in parts.values())
         ]
         self.min_memory = max(part.min_memory for part in parts.values())
+        self.knows_the_owner = lowest.knows_the_owner
         self.facts = {fact for part in parts.values() for fact in part.facts}
 
     def check(self) -> None:

@@ -75,6 +75,7 @@ class LinuxVictim(Victim):
         self._defences = defences
         self._locked: list[LinuxDefence] = []  # Those still to be unlocked; the first prompts.
         self._hibernating: Job | None = None
+        self._rebooting = False
 
     def start_up(self) -> None:
         """From power-on until the secrets are planted and every defence is armed."""
@@ -112,6 +113,7 @@ class LinuxVictim(Victim):
             defence.after_sleep(self)
 
     def switch_off(self, how: Ending) -> None:
+        self._rebooting = how == "reboot"
         if how == "power-cut":
             self.machine.hold_off()
             return
@@ -125,7 +127,7 @@ class LinuxVictim(Victim):
     def _switch_on(self) -> None:
         """The owner gets the same session after hibernation, and else starts a new one."""
         job, self._hibernating, self._locked = self._hibernating, None, []
-        self.guest.switch_on()
+        self.guest.switch_on(keep_ram=self._rebooting)
         if not job:
             self.start_up()
             return

@@ -1,6 +1,7 @@
 """Who put a secret in RAM, and who took it away again."""
 
 import math
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -21,7 +22,7 @@ from coldbench.defences.victim import LinuxVictim
 from coldbench.emu.guest.root import programs, root_disk
 from coldbench.emu.machine import MachineConfig
 from coldbench.emu.trace.symbols import KERNEL_SPACE, Symbols
-from coldbench.emu.trace.tracer import Chain, Pattern, Tracer
+from coldbench.emu.trace.tracer import Chain, Pattern, Site, Tracer
 from coldbench.errors import BrokenError, InputError
 from coldbench.forensics.copies import Copy, Exposed, exposed, unwatched_copies, watched_copies
 from coldbench.forensics.encrypted import Tracked, track
@@ -31,13 +32,15 @@ from coldbench.runner.holders import holders
 from coldbench.runner.instants import work_through_a_look
 from coldbench.runner.plan import Plan, resolve
 from coldbench.runner.supplied import Censor
-from coldbench.scenario import Scenario
+from coldbench.scenario import Image, Scenario
 from coldbench.secrets import STANDARD, Secret
 from coldbench.show import as_json
+from coldbench.systems.victim import Victim
 
 FILE = "trace.json"
 
 _ADDRESSES_PER_COMMAND = 2000
+_KERNEL_SYMBOL = re.compile(rb"^ffff[0-9a-f]{12} [tTwW] [!-~]+(?:\t\[\w+\])?", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,7 @@ def trace(
     look: str | None = None,
     system: str | None = None,
     firmware: str | None = None,
+    image: str | Path | None = None,
     memory: str | int | None = None,
     cpus: int | None = None,
     seed: int | None = None,
@@ -86,15 +90,17 @@ def trace(
         state=state,
         system=system,
         firmware=firmware,
+        image=None if image is None else Image.of(image),
         memory=memory,
         cpus=cpus,
         seed=seed,
         settings=settings,
     )
     plan = resolve(scenario)
-    if not plan.new_stack().linux:
+    if not (plan.new_stack().linux or plan.scenario.image):
         raise InputError(f"{defence} has no Linux guest to trace")
-    names = {*STANDARD, *(claim.name for claim in plan.claims if isinstance(claim, Claim))}
+    names = {claim.name for claim in plan.claims if isinstance(claim, Claim)}
+    names.update(() if plan.scenario.image else STANDARD)
     if secret not in names:
         raise InputError(unknown("secret", secret, sorted(names)))
     look = look or list(plan.looks)[-1]
@@ -125,7 +131,6 @@ def _trace(plan: Plan, secret: str, look: str, directory: Path) -> Trace:
     with Tracer(patterns) as tracer, TemporaryDirectory(dir=directory) as scratch:
         progress.stage("booting under the tracer")
         with replace(plan, attack=_Watching(tracer)).start(directory / "traced") as victim:
-            assert isinstance(victim, LinuxVictim)
             armed = tracer.now()
             victim.finish(look)
             looked = tracer.now()
@@ -167,9 +172,7 @@ def _trace(plan: Plan, secret: str, look: str, directory: Path) -> Trace:
     )
 
 
-def _with_holders(
-    copies: list[Copy], ram: Path, victim: LinuxVictim, notes: list[str]
-) -> list[Copy]:
+def _with_holders(copies: list[Copy], ram: Path, victim: Victim, notes: list[str]) -> list[Copy]:
     """Say who has the memory of each copy that remains."""
     if not (addresses := [copy.address for copy in copies if copy.remains]):
         return copies
@@ -214,10 +217,10 @@ def _notes(
         yield f"The record filled up, and the last {tracer.lost_events} stores are not shown."
 
 
-def _symbols(
-    victim: LinuxVictim, chains: Iterable[Chain], notes: list[str], scratch: Path
-) -> Symbols:
+def _symbols(victim: Victim, chains: Iterable[Chain], notes: list[str], scratch: Path) -> Symbols:
     sites = {site for chain in chains for site in chain}
+    if not isinstance(victim, LinuxVictim):
+        return _symbols_of_an_image(sites, victim.binaries(), notes)
     try:
         kallsyms = _kallsyms(
             victim, sorted({s.address for s in sites if s.address >= KERNEL_SPACE})
@@ -234,6 +237,14 @@ def _symbols(
     for folder in (programs(), root_disk(spec.packages).packages.root):
         files += sorted(p for p in folder.rglob("*") if p.is_file() and not p.is_symlink())
     return Symbols(sites, kallsyms, files)
+
+
+def _symbols_of_an_image(sites: set[Site], files: list[Path], notes: list[str]) -> Symbols:
+    """Nothing can be asked of an image, so its user gives ELF files and a System.map."""
+    if not files:
+        notes.append("The code has no names; give its files in system.symbols.")
+    lines = (line for file in files for line in _KERNEL_SYMBOL.findall(file.read_bytes()))
+    return Symbols(sites, b"\n".join(lines).decode(), files)
 
 
 def _kallsyms(victim: LinuxVictim, addresses: Sequence[int]) -> str:

@@ -23,9 +23,7 @@ from coldbench.runner.search import search
 from coldbench.runner.verdict import RECOVERED
 from coldbench.secrets import Secret, decoys
 from coldbench.sizes import MIB
-from coldbench.systems.victim import Victim
-
-SCREENSHOT = "screen.png"
+from coldbench.systems.victim import SCREENSHOT, Victim
 
 
 class _Stages:
@@ -64,6 +62,7 @@ def perform(boot: Boot, directory: Path, *, keep_images: bool) -> BootResult:
     except (ColdbenchError, OSError) as error:
         return BootResult(
             error=f"{stage.current}: {error}",
+            screenshot=SCREENSHOT if (directory / SCREENSHOT).exists() else None,
             bad_input=isinstance(error, InputError),
             stages=stage.seconds,
         )

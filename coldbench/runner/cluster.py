@@ -108,7 +108,7 @@ def _serve(ticket: str, job_json: str, files: bytes) -> tuple[str, bytes]:
         folder = Path(name)
         _unpack(files, folder)
         boot = job.boot.model_copy(
-            update={"scenario": inputs.received(job.boot.scenario, folder, {})}
+            update={"scenario": inputs.received(job.boot.scenario, folder, inputs.Given())}
         )
         job = job.model_copy(update={"boot": boot, "directory": folder / "boot"})
         result = run_job(job, lambda stage: None, _stops.setdefault(ticket, threading.Event()))

@@ -3,13 +3,15 @@
 import os
 import re
 import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from coldbench.defences.files.driver import load_defence
 from coldbench.defences.lookup import is_file, split
 from coldbench.errors import InputError
-from coldbench.scenario import Scenario
+from coldbench.scenario import Image, Scenario
+from coldbench.show import printable
 
 FOLDER = "defence"
 
@@ -41,27 +43,53 @@ def copied(scenario: Scenario, directory: Path) -> Scenario:
 
 def recorded(scenario: Scenario, directory: Path) -> Scenario:
     """The scenario with its paths starting at `directory`, which holds the copies."""
-    public = scenario.model_copy(update={"supplied": {}})
+    image = scenario.image and scenario.image.as_recorded()
+    public = scenario.model_copy(update={"supplied": {}, "image": image})
     return _with_paths(public, lambda name: Path(name).relative_to(directory.resolve()))
 
 
-def received(scenario: Scenario, directory: Path, secrets: Mapping[str, bytes]) -> Scenario:
+@dataclass(frozen=True)
+class Given:
+    """What no record holds, and a replay's user must give again."""
+
+    secrets: Mapping[str, bytes] = field(default_factory=dict)
+    images: Sequence[Image] = ()
+
+
+def received(scenario: Scenario, directory: Path, given: Given) -> Scenario:
     """A recorded scenario with its paths made absolute. It may reach nothing outside.
 
-    So it gets a secret that its user supplied only from `secrets`, and never from a path in it.
+    So it gets a supplied secret or an image only from `given`, and never from a path in it.
     """
-    folder = directory.resolve()
+    folder, secrets = directory.resolve(), given.secrets
+    image = scenario.image and _image_again(scenario.image, given.images)
     for part in filter(is_file, split(scenario.defence)):
         try:
             driver = load_defence(folder / part, within=folder)
         except InputError as error:
             raise InputError(f"{error}; a replay reads only its own folder") from None
+        if driver.image and not image:
+            raise InputError(f"{part} names an image, and the record does not say which it was")
         for name in driver.supplied.keys() - secrets.keys():
             raise InputError(
                 f"the secret {name!r} was supplied by the user, so no record holds it; "
                 f"give it again with --secret-file {name}=FILE"
             )
-    return _with_paths(scenario.model_copy(update={"supplied": dict(secrets)}), folder.joinpath)
+    again = scenario.model_copy(update={"supplied": dict(secrets), "image": image})
+    return _with_paths(again, folder.joinpath)
+
+
+def _image_again(recorded: Image, given: Sequence[Image]) -> Image:
+    for image in given:
+        if image.sha256 == recorded.sha256:
+            return image
+    others = "".join(f"; {image.name} has the SHA-256 {image.sha256}" for image in given)
+    raise InputError(
+        printable(
+            f"no record holds its image; give it again with --image FILE. It was {recorded.name}, "
+            f"of {recorded.size:,} bytes, with the SHA-256 {recorded.sha256}{others}"
+        )
+    )
 
 
 def relative_to(directory: Path, defence: str) -> str:

@@ -17,7 +17,7 @@ from coldbench.defences.lookup import combine, find_defences, split
 from coldbench.defences.stack import Stack
 from coldbench.errors import InputError
 from coldbench.runner import supplied
-from coldbench.scenario import Scenario
+from coldbench.scenario import Image, Scenario
 from coldbench.secrets import STANDARD
 from coldbench.sizes import format_size
 from coldbench.systems.steps import SwitchOff, states_at_looks
@@ -104,8 +104,10 @@ class Plan:
         """The looks at which a claim needs a capture."""
         return {trial.claim.look for trial in self.trials if trial.subject.boot.capture}
 
-    def recovery(self) -> Boot:
-        """The undisturbed boot on which the owner gets the data back."""
+    def recovery(self) -> Boot | None:
+        """The undisturbed boot on which the owner gets the data back, if that can be checked."""
+        if not self.new_stack().knows_the_owner:
+            return None
         boots = (trial.subject.boot for trial in self.trials)
         whole = (boot for boot in boots if boot.recover)
         return next(whole, Boot(scenario=self.scenario, recover=True))
@@ -113,7 +115,8 @@ class Plan:
     def boots(self) -> dict[Boot, str]:
         """Every boot that the run needs, with a name for its folder."""
         sights = [trial.subject for trial in self.trials]
-        sights.append(Sight(self.recovery(), None, "undisturbed"))
+        if recovery := self.recovery():
+            sights.append(Sight(recovery, None, "undisturbed"))
         sights += [trial.control for trial in self.trials if trial.control]
         checks = list(dict.fromkeys(sight.boot.check for sight in sights if sight.boot.check))
         looks = list(self.looks)
@@ -144,6 +147,7 @@ def resolve(scenario: Scenario) -> Plan:
     unread = {name: file for name, file in files.items() if name not in scenario.supplied}
     kept = {name: data for name, data in scenario.supplied.items() if name in files}
     scenario = scenario.model_copy(update={"supplied": kept | supplied.read(unread)})
+    scenario = _with_its_image(scenario, parts)
     attack_type = ATTACKS[scenario.attack]
     given = dict(scenario.settings)
     mutant = str(given.pop(MUTANT)) if MUTANT in given else None
@@ -159,6 +163,10 @@ def resolve(scenario: Scenario) -> Plan:
     has_work = bool(stack.work(scenario))
     if has_work and "work" not in owner.model_fields_set:
         settings[OWNER] = owner = owner.model_copy(update={"work": "own"})
+    if not stack.knows_the_owner:
+        if owner.work != "idle" and "work" in owner.model_fields_set:
+            raise Refused(f"work: only the steps of {scenario.defence} can give its owner work")
+        settings[OWNER] = owner = owner.model_copy(update={"work": "idle"})
     states = [state for state in stack.states if state in attack.states]
     if scenario.bare_metal:
         states = [state for state in states if state == "awake"]
@@ -197,6 +205,15 @@ def resolve(scenario: Scenario) -> Plan:
     if not trials:
         raise Refused(f"{pair} makes no sense while {scenario.state}: {attack.needs}")
     return Plan(scenario, attack, owner, new_stack, looks, trials)
+
+
+def _with_its_image(scenario: Scenario, parts: Mapping[str, type[Defence]]) -> Scenario:
+    named = next(filter(None, (part.image for part in parts.values())), None)
+    if scenario.image and not named:
+        raise InputError("--image goes with a defence file that has system.image, and its steps")
+    if named and not scenario.image:
+        return scenario.model_copy(update={"image": Image.of(named)})
+    return scenario
 
 
 def _on_its_system(scenario: Scenario, stack: Stack) -> Scenario:
@@ -326,5 +343,6 @@ class _Trials:
             return Sight(Boot(scenario=scenario, until=early, check=claim.name), None, role)
         until = None if self.attack.repeats else early
         recover = not (self.attack.disturbs or until or role.startswith(MUTANT))
+        recover &= self.stack.knows_the_owner
         boot = Boot(scenario=scenario, until=until, capture=True, recover=recover)
         return Sight(boot, look, role)

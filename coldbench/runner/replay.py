@@ -1,7 +1,7 @@
 """A replay: the same scenario run again, and what differs."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from importlib.metadata import distributions
 from pathlib import Path
@@ -33,11 +33,11 @@ class Replay(Run):
 
 
 def replay_run(
-    directory: str | Path, secrets: Mapping[str, bytes], out: str | Path | None, keep_images: bool
+    directory: str | Path, given: inputs.Given, out: str | Path | None, keep_images: bool
 ) -> Replay:
     """Run again what is recorded in `directory`, which is only read, and compare."""
     old = load_run(directory)
-    scenario = repeated(old, folder_of(directory), secrets)
+    scenario = repeated(old, folder_of(directory), given)
     with versions_of([old]):
         new = run_scenario(scenario, out=out, keep_images=keep_images)
     return compare(old, new, str(directory))
@@ -55,7 +55,7 @@ def versions_of(runs: Iterable[Run]) -> Iterator[None]:
         stock_kernel.cache_clear()
 
 
-def repeated(old: Run, folder: Path, secrets: Mapping[str, bytes]) -> Scenario:
+def repeated(old: Run, folder: Path, given: inputs.Given) -> Scenario:
     """The scenario that repeats the run in `folder`."""
     for package in (n.removeprefix(PLUG_IN) for n in old.versions if n.startswith(PLUG_IN)):
         if not any(distributions(name=package)):
@@ -63,7 +63,7 @@ def repeated(old: Run, folder: Path, secrets: Mapping[str, bytes]) -> Scenario:
             raise InputError(
                 f"this run used a plug-in; install the package {package!r}, version {version}"
             )
-    return inputs.received(old.scenario, folder, secrets)
+    return inputs.received(old.scenario, folder, given)
 
 
 def compare(old: Run, new: Run, source: str) -> Replay:

@@ -19,7 +19,7 @@ from coldbench.runner.plan import MUTANT, Boot, Plan, resolve
 from coldbench.runner.verdict import judge
 from coldbench.runner.versions import harness_versions, input_versions
 from coldbench.runner.worker import Job
-from coldbench.scenario import Scenario
+from coldbench.scenario import Image, Scenario
 from coldbench.show import printable
 
 NOT_EMULATED = [
@@ -36,6 +36,7 @@ def run(
     machine: str | None = None,
     system: str | None = None,
     firmware: str | None = None,
+    image: str | Path | None = None,
     memory: str | int | None = None,
     cpus: int | None = None,
     seed: int | None = None,
@@ -54,6 +55,7 @@ def run(
         machine=machine,
         system=system,
         firmware=firmware,
+        image=None if image is None else Image.of(image),
         memory=memory,
         cpus=cpus,
         seed=seed,

@@ -42,10 +42,11 @@ def judge(plan: Plan, boots: Mapping[Boot, BootRecord]) -> Judgement:
         else:
             _judge_secret(result, title, trial.claim, trial, boots)
 
-    held = _held(result, RECOVERED, boots[plan.recovery()], None)
-    result.checks.append(CheckResult(name=RECOVERED, held=held, expected=True))
-    if held is False:
-        result.surprises.append("the owner did not get the data back")
+    if recovery := plan.recovery():
+        held = _held(result, RECOVERED, boots[recovery], None)
+        result.checks.append(CheckResult(name=RECOVERED, held=held, expected=True))
+        if held is False:
+            result.surprises.append("the owner did not get the data back")
     return result
 
 

@@ -60,6 +60,8 @@ def matrix(
     expansion = _read(Path(file)) if file else everything()
     if scheduler and any(plan.scenario.supplied for plan in expansion.plans):
         raise InputError("a secret that you supplied is never sent to another computer")
+    if scheduler and any(plan.scenario.image for plan in expansion.plans):
+        raise InputError("an image of yours is never sent to another computer")
     with ExitStack() as stack:
         if scheduler:
             from coldbench.runner.cluster import cluster_hosts

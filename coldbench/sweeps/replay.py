@@ -1,15 +1,16 @@
 """`coldbench replay`, of one run or of a whole matrix."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from coldbench import progress
 from coldbench.errors import InputError
 from coldbench.records.folders import lies_in
 from coldbench.records.run import FILE, folder_of, load_run
-from coldbench.runner import pool, supplied
+from coldbench.runner import inputs, pool, supplied
 from coldbench.runner.plan import resolve
 from coldbench.runner.replay import Difference, Replay, compare, repeated, replay_run, versions_of
+from coldbench.scenario import Image
 from coldbench.sweeps.matrix import own_directory, run_plans
 from coldbench.sweeps.summary import JSON_FILE, Matrix, load_matrix, write_summary
 from coldbench.sweeps.sweep import Expansion
@@ -31,15 +32,17 @@ def replay(
     out: str | Path | None = None,
     keep_images: bool = False,
     secret_files: Mapping[str, Path] | None = None,
+    images: Sequence[str | Path] = (),
 ) -> Replay | MatrixReplay:
     """Run again what is recorded in `directory`, which is only read, and compare.
 
     `secret_files` gives again, by name, each secret that the user of that run supplied.
+    `images` gives again the disk images that it booted, which are told apart by their hashes.
     """
-    secrets = supplied.read(secret_files or {})
+    given = inputs.Given(supplied.read(secret_files or {}), list(map(Image.of, images)))
     path = Path(directory)
     if path.name != JSON_FILE and not (path / JSON_FILE).exists():
-        return replay_run(directory, secrets, out, keep_images)
+        return replay_run(directory, given, out, keep_images)
     if keep_images:
         raise InputError("a matrix keeps no images; replay one of its runs")
     top = folder_of(path)
@@ -49,7 +52,7 @@ def replay(
     recorded = {folder: load_run(folder) for folder in folders if (folder / FILE).exists()}
     if not recorded:
         raise InputError(f"{top}: no run of this matrix has a record")
-    plans = [resolve(repeated(old, folder, secrets)) for folder, old in recorded.items()]
+    plans = [resolve(repeated(old, folder, given)) for folder, old in recorded.items()]
     olds = {p.scenario.model_dump_json(): o for p, o in zip(plans, recorded.values(), strict=True)}
     with own_directory(out, resume=False) as target, versions_of(recorded.values()):
         progress.stage(f"recording in {target}")

@@ -137,7 +137,9 @@ def states_at_looks(script: Iterable[Step | Look]) -> dict[str, State]:
     for step in script:
         if isinstance(step, Step):
             if state == "off" and step.leads_to != "awake":
-                raise InputError("once the machine is off, only a look or unlock can follow")
+                raise InputError(
+                    "only a look can follow once the machine is off, or switching it on"
+                )
             state = step.leads_to or state
         elif step.name in looks:
             raise InputError(f"two looks are named {step.name!r}")

@@ -13,6 +13,9 @@ from coldbench.errors import BrokenError
 from coldbench.secrets import Secret
 from coldbench.systems.steps import Ending, Look, Script, Step
 
+SCREENSHOT = "screen.png"
+"""In a victim's folder."""
+
 _PAUSE_SECONDS = 0.25
 
 
@@ -62,6 +65,10 @@ class Victim(Target, ABC):
         return list(dict.fromkeys([*self._planted, *coming]))
 
     def wiped(self) -> list[Region]:
+        return []
+
+    def binaries(self) -> list[Path]:
+        """Return ELF files with the symbols of code that it runs, for `trace`."""
         return []
 
     @abstractmethod

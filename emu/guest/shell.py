@@ -228,11 +228,11 @@ class Shell:
             self.collect(job)
         return job
 
-    def switch_on(self) -> None:
+    def switch_on(self, *, keep_ram: bool = False) -> None:
         """Start a machine that is off. It then boots as it did at first."""
         self._channel.start_afresh()
         self._sleep = self._idle_since = None
-        self.machine.start_again()
+        self.machine.start_again(keep_ram=keep_ram)
 
     def start_waking(self) -> None:
         """End either kind of sleep. The guest may then ask for a password."""

@@ -63,6 +63,20 @@ def _firmware(config: MachineConfig) -> list[tuple[str, str]]:
     ]
 
 
+def _drive(disk: Disk, name: str) -> tuple[str, str]:
+    path = option_value(disk.path)
+    if not disk.overlaid:
+        read_only = "on" if disk.read_only else "off"
+        # Every pause flushes the disks. The host's cache outlasts a guest's power cut anyway.
+        file = f"driver=file,filename={path},cache.no-flush=on"
+        return "-blockdev", f"node-name={name},{file},read-only={read_only}"
+    # QEMU keeps the writes in a temporary file with no name, and opens no backing file.
+    image = f"driver={disk.overlaid},file.driver=file,file.filename={path}"
+    no_backing = ",backing=" if disk.overlaid == "qcow2" else ""
+    errors = "werror=report"  # By default a full disk would pause the machine for ever.
+    return "-drive", f"if=none,id={name},{image}{no_backing},snapshot=on,{errors}"
+
+
 def command_line(
     config: MachineConfig,
     sockets: Mapping[str, int],
@@ -105,10 +119,10 @@ def command_line(
         options.append(("-global", f"virtio-blk-pci.x-max-bounce-buffer-size={256 * MIB}"))
     parcel = (Disk(config.parcel, read_only=True),) if config.parcel else ()
     for index, disk in enumerate((*config.disks, *parcel)):
-        # Every pause flushes the disks. The host's cache outlasts a guest's power cut anyway.
-        file = f"driver=file,filename={option_value(disk.path)},cache.no-flush=on"
-        read_only = "on" if disk.read_only else "off"
-        options.append(("-blockdev", f"node-name=disk{index},{file},read-only={read_only}"))
+        options.append(_drive(disk, f"disk{index}"))
+        if disk.cdrom:
+            devices += [f"ich9-ahci,id=sata{index}", f"ide-cd,drive=disk{index},bus=sata{index}.0"]
+            continue
         # Without iommu_platform a virtio device would go round the IOMMU and the guard.
         devices.append(f"virtio-blk-pci,drive=disk{index},disable-legacy=on,iommu_platform=on")
     if config.network:

@@ -7,19 +7,20 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 from typing import Self
 
 from coldbench.emu import swtpm
 from coldbench.emu.machine import DEFAULT_TIMEOUT, DmaResult, MachineConfig
 from coldbench.emu.memory import Memory, MemoryImage, Range, without
 from coldbench.emu.process import Child
-from coldbench.emu.qemu import board, record, snapshot, views
+from coldbench.emu.qemu import board, framebuffer, record, snapshot, views
 from coldbench.emu.qemu.base import QemuBase
 from coldbench.emu.qemu.dma import DmaProbe
 from coldbench.emu.tpm_tap import TpmTap
 from coldbench.errors import BrokenError, InputError
 
-_KEY_POLL = 0.002
+_KEY_POLL, _JOB_POLL = 0.002, 0.02
 # MC146818 index and data ports, and the byte by which the firmware tells a wake from a boot.
 _CMOS_INDEX, _CMOS_DATA, _CMOS_SHUTDOWN_STATUS = 0x70, 0x71, 0x0F
 
@@ -135,8 +136,8 @@ class QemuMachine(QemuBase):
         self.qmp("stop")
         self._off = True
 
-    def start_again(self) -> None:
-        self._reset(clear_ram=True)
+    def start_again(self, *, keep_ram: bool = False) -> None:
+        self._reset(clear_ram=not keep_ram)
 
     def warn_of_power_failure(self) -> None:
         self.qmp("system_powerdown")
@@ -181,11 +182,21 @@ class QemuMachine(QemuBase):
         self.qmp("input-send-event", events=events)
 
     def screen_text(self) -> str:
+        if self.config.kernel is None:  # Only what boots from a disk ever leaves text mode.
+            with NamedTemporaryFile(prefix="coldbench-") as file:
+                self.qmp("screendump", filename=file.name)
+                if framebuffer.size(picture := file.read()) != framebuffer.TEXT_MODE:
+                    return framebuffer.text(picture)
         high, low = (
             self.qmp("qom-get", path=board.VGA, property=name)
             for name in ("start-high", "start-low")
         )
         return views.screen_text(self._video.read(0, views.TEXT_MEMORY_SIZE), high << 8 | low)
+
+    def picture(self) -> bytes:
+        with NamedTemporaryFile(prefix="coldbench-") as file:
+            self.qmp("screendump", filename=file.name)
+            return file.read()
 
     def screenshot(self, path: Path) -> None:
         self.qmp("screendump", filename=str(path.absolute()), format="png")
@@ -244,6 +255,27 @@ class QemuMachine(QemuBase):
     def chips(self) -> tuple[Memory, ...]:
         self._text.write(0, self._characters())
         return self._ram, self._video, self._text
+
+    def copy_disk(self, disk: Path, directory: Path) -> MemoryImage:
+        overlaid = {each.path: n for n, each in enumerate(self.config.disks) if each.overlaid}
+        if disk not in overlaid:
+            return super().copy_disk(disk, directory)
+        drive, copy = f"disk{overlaid[disk]}", directory.absolute() / "disk.raw"
+        (inserted,) = (e["inserted"] for e in self.qmp("query-block") if e["device"] == drive)
+        with copy.open("wb") as file:
+            size = file.truncate(inserted["image"]["virtual-size"])
+        target = {"driver": "file", "filename": str(copy), "node-name": "copy"}
+        holes_for_zeros = {"discard": "unmap", "detect-zeroes": "unmap"}
+        self.qmp("blockdev-add", **target, **holes_for_zeros, cache={"no-flush": True})
+        job = {"job-id": "copying", "auto-dismiss": False}
+        self.qmp("blockdev-backup", device=drive, target="copy", sync="full", **job)
+        while (status := self.qmp("query-jobs")[0])["status"] != "concluded":
+            time.sleep(_JOB_POLL)
+        self.qmp("job-dismiss", id="copying")
+        self.qmp("blockdev-del", **{"node-name": "copy"})
+        if "error" in status:
+            raise BrokenError(f"copying the disk: {status['error']}")
+        return MemoryImage("disk", copy, (Range(0, size),))
 
     def _characters(self) -> bytes:
         """Text lies one character in four bytes, where no search would recognise it."""

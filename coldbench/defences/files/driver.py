@@ -9,10 +9,14 @@ from string import ascii_lowercase
 from types import MappingProxyType
 from typing import ClassVar, get_args
 
+from pydantic import BaseModel
+
 from coldbench.attacks.base import ATTACKS, Ability, Attack, Exposure, State
 from coldbench.config import tomlfile
-from coldbench.defences.base import Claim, Claims, unclaimed
+from coldbench.defences.base import Claim, Claims, Defence, unclaimed
 from coldbench.defences.files import secrets
+from coldbench.defences.files.image import image_driver
+from coldbench.defences.files.image_tables import ImageFile
 from coldbench.defences.files.tables import (
     BuildTable,
     ClaimTable,
@@ -67,8 +71,6 @@ class FileDefence(LinuxDefence):
     """`load_defence` makes a subclass for each file."""
 
     described: ClassVar[DefenceFile]
-    tops: ClassVar[tuple[Path, ...]]
-    """The folders to which its paths climb with `..`. A copy must keep them, to mean the same."""
 
     def claims(self, scenario: Scenario, attack: Attack) -> Claims:
         """With any `claims`, a standard secret that none protects fares as with no defence."""
@@ -191,7 +193,7 @@ class FileDefence(LinuxDefence):
             raise type(error)(f"{self.files[0]}: {key}: {error}") from error
 
 
-def load_defence(path: Path, *, within: Path | None = None) -> type[FileDefence]:
+def load_defence(path: Path, *, within: Path | None = None) -> type[Defence]:
     """Read and check a defence file, and return its driver. Nothing is built.
 
     With `within`, refuse it unless it and all that it names lie in that folder.
@@ -199,7 +201,38 @@ def load_defence(path: Path, *, within: Path | None = None) -> type[FileDefence]
     if within and not lies_in(within, path):
         raise InputError(f"{path} lies outside {within}")
     climbed: set[Path] = set()
-    file = tomlfile.load(path, DefenceFile, within=within, climbed=climbed, secrets=[])
+    context: dict[str, object] = {"within": within, "climbed": climbed, "secrets": []}
+    file: DefenceFile | ImageFile
+    driver: type[Defence]
+    if _names_an_image(path):
+        file = tomlfile.load(path, ImageFile, **context)
+        driver = image_driver(file, path)
+    else:
+        file = tomlfile.load(path, DefenceFile, **context)
+        driver = _linux_driver(file, path)
+    driver.tops = tuple(sorted(climbed))
+    driver.supplied = MappingProxyType(
+        {n: path.resolve().parent / s.file.expanduser() for n, s in file.secrets.items() if s.file}
+    )
+    copied = {each.resolve() for each in driver.files} if not within else set()
+    if both := [name for name, each in driver.supplied.items() if each.resolve() in copied]:
+        raise InputError(f"{path}: the secret {both[0]} is among its files too, which a run copies")
+    reached = (*driver.files, *driver.tops)
+    if within and (strays := [each for each in reached if not lies_in(within, each)]):
+        raise InputError(f"{path}: {strays[0]} leads outside {within}")
+    return driver
+
+
+class _Glance(BaseModel):
+    system: object = None
+
+
+def _names_an_image(path: Path) -> bool:
+    system = tomlfile.load(path, _Glance).system
+    return isinstance(system, dict) and "image" in system
+
+
+def _linux_driver(file: DefenceFile, path: Path) -> type[FileDefence]:
     deeds = [_DEEDS[step.do].leads_to for step in file.steps if step.do]
     every_state: list[State] = [*(claim.state for claim in file.claims), *NoDefence.states]
     if not file.claims:  # Then the steps alone say where the machine ends up.
@@ -213,14 +246,6 @@ def load_defence(path: Path, *, within: Path | None = None) -> type[FileDefence]
         layer = file.layer
         takes = (*file.takes, *(["the swap disk"] if file.swap else []))
         mutants = (CONTROL,) if file.control else ()
-        supplied = MappingProxyType(
-            {
-                n: path.resolve().parent / s.file.expanduser()
-                for n, s in file.secrets.items()
-                if s.file
-            }
-        )
-        tops = tuple(sorted(climbed))
         states = tuple(dict.fromkeys(every_state))
         files = tuple(
             dict.fromkeys(
@@ -228,12 +253,6 @@ def load_defence(path: Path, *, within: Path | None = None) -> type[FileDefence]
             )
         )
 
-    copied = {each.resolve() for each in Described.files} if not within else set()
-    if both := [name for name, each in Described.supplied.items() if each.resolve() in copied]:
-        raise InputError(f"{path}: the secret {both[0]} is among its files too, which a run copies")
-    reached = (*Described.files, *Described.tops)
-    if within and (strays := [each for each in reached if not lies_in(within, each)]):
-        raise InputError(f"{path}: {strays[0]} leads outside {within}")
     return Described
 
 

@@ -19,6 +19,8 @@ def content(scenario: Scenario, name: str, table: SecretTable) -> bytes:
     purpose = f"secret {name}"
     if table.file:
         return scenario.supplied[name]
+    if table.text:
+        return f"{table.text}\n".encode()
     if table.kind == "bytes":
         return scenario.random_bytes(purpose, table.size)
     if table.kind == "password":
@@ -43,7 +45,7 @@ def values(scenario: Scenario, name: str, table: SecretTable) -> list[Secret]:
     if table.kind == "pattern":
         return [pattern(scenario, name)]
     data = content(scenario, name, table)
-    if table.file or table.kind not in ("bytes", "password"):
+    if not table.is_drawn or table.kind not in ("bytes", "password"):
         return [replace(secret, name=name) for secret in secrets_in(data, name)]
     if table.kind == "password":
         return [Secret(data.rstrip(), name, BITS_PER_CHARACTER, "password")]

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
+from coldbench.analysis.known.files import secrets_in
 from coldbench.analysis.known.secret import MIN_SECRET_SIZE, SecretKind
 from coldbench.attacks.base import State
 from coldbench.config.settings import Size
@@ -27,9 +28,20 @@ from coldbench.defences.files.values import (
 from coldbench.defences.linux import Layer
 from coldbench.emu.guest import Keymap
 from coldbench.emu.machine import DEFAULT_TIMEOUT, Firmware
+from coldbench.errors import InputError
 from coldbench.scenario import SystemName
 from coldbench.sizes import GIB, MIB
 from coldbench.systems.steps import Ending
+
+Timeout = Annotated[float, Field(gt=0, le=86400)]
+LookName = Annotated[str, Field(min_length=1, max_length=60)]
+
+
+def check_look(look: str | None, named: list[str]) -> None:
+    if look and not named:
+        raise ValueError("say what this look leaks or protects")
+    if len(set(named)) < len(named):
+        raise ValueError("this look names one secret twice")
 
 
 class SystemTable(Table):
@@ -78,15 +90,30 @@ class SecretTable(Table):
     format: Literal["pem", "openssh"] = "pem"
     file: Path | None = None
     """The user's own value. It is read once, and never copied."""
+    text: Text | None = None
+    """What such a file would hold, for a value that is made for tests and may be recorded."""
+
+    @property
+    def is_drawn(self) -> bool:
+        return not (self.file or self.text)
 
     @model_validator(mode="after")
     def _none_is_ignored(self) -> Self:
-        if self.file and self.kind == "pattern":
-            raise ValueError("a pattern is drawn from the seed, and has no file")
+        if self.file and self.text:
+            raise ValueError("give either file or text")
+        if not self.is_drawn and self.kind == "pattern":
+            raise ValueError("a pattern is drawn from the seed, and has no file or text")
+        try:
+            if self.text:
+                secrets_in(self.text.encode(), "text")
+        except InputError as error:
+            raise ValueError(error) from None
         keys = {"bytes": {"size"}, "password": set(), "pattern": set()}.get(self.kind, {"format"})
-        if idle := self.model_fields_set - {"kind", "file"} - (set() if self.file else keys):
-            what = "a secret from a file" if self.file else f"a secret of the kind {self.kind}"
-            raise ValueError(f"{what} has no {min(idle)}")
+        used = {"kind", "file", "text", *(keys if self.is_drawn else ())}
+        if idle := self.model_fields_set - used:
+            given = "from a file" if self.file else "given as text"
+            what = f"of the kind {self.kind}" if self.is_drawn else given
+            raise ValueError(f"a secret {what} has no {min(idle)}")
         return self
 
 
@@ -101,7 +128,7 @@ class CommandTable(Table):
     password_prompts: Many[Text] = []
     typed: Many[TypedTable] = []
     """With any prompt, the command runs on the console, and the owner types at each."""
-    timeout: Annotated[float, Field(gt=0, le=86400)] = DEFAULT_TIMEOUT
+    timeout: Timeout = DEFAULT_TIMEOUT
 
     @model_validator(mode="before")
     @classmethod
@@ -115,7 +142,7 @@ class StepTable(CommandTable):
     run: Text = ""
     fill: OwnSecretName | None = None
     do: Literal["sleep", "s2idle", "wake", "unlock", Ending] | None = None
-    look: Annotated[str, Field(min_length=1, max_length=60)] | None = None
+    look: LookName | None = None
     leaks: Many[SecretName] = []
     protects: Many[SecretName] = []
     no_promise: Many[SecretName] = []
@@ -131,11 +158,7 @@ class StepTable(CommandTable):
         (kind,) = kinds
         if strays := self.model_fields_set - allowed[kind]:
             raise ValueError(f"{min(strays).replace('_', '-')} does not go with {kind}")
-        named = [*self.leaks, *self.protects, *self.no_promise]
-        if self.look and not named:
-            raise ValueError("say what this look leaks or protects")
-        if len(set(named)) < len(named):
-            raise ValueError("this look names one secret twice")
+        check_look(self.look, [*self.leaks, *self.protects, *self.no_promise])
         return self
 
 

@@ -47,7 +47,7 @@ def test_what_makes_no_sense_is_refused(given, reason):
 @pytest.mark.parametrize(
     ("old", "new", "reason"),
     [
-        ('look = "off"', 'run = "true"\n[[steps]]\nlook = "off"', "only a look or unlock"),
+        ('look = "off"', 'run = "true"\n[[steps]]\nlook = "off"', "only a look can follow"),
         ('kind = "pattern"', 'kind = "password"', 'give it kind = "pattern"'),
         ('kind = "pattern"', 'kind = "pattern"\nfile = "key"', "has no file"),
     ],
