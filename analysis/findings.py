@@ -48,6 +48,18 @@ class XtsPair:
 
 
 @dataclass(frozen=True)
+class KeyGroup:
+    """The addresses of keys that belong together.
+
+    With `same key` they hold one key, perhaps in several layouts, or an RSA key's primes. With
+    `xts` they hold the two keys of the next of a scan's `xts_pairs`.
+    """
+
+    kind: Literal["same key", "xts"]
+    addresses: tuple[int, ...]
+
+
+@dataclass(frozen=True)
 class Match:
     """A place that holds `length` bytes of a secret, counted before encoding."""
 
@@ -122,6 +134,9 @@ class ScanResult:
     xts_pairs: tuple[XtsPair, ...]
     secrets: tuple[SecretFinding, ...]
     entropy: tuple[EntropyBlock, ...]
+    groups: tuple[KeyGroup, ...] = ()
+    test_patterns: tuple[int, ...] = ()
+    """The addresses of keys that are nobody's secret, such as 00 01 02 ... 1f."""
 
     @property
     def incomplete(self) -> str | None:

@@ -14,6 +14,7 @@ from coldbench.analysis.images.image import open_image
 from coldbench.analysis.images.stream import Piece
 from coldbench.analysis.keys import der
 from coldbench.analysis.keys.aes import find_schedules, with_rebuilt, xts_pairs
+from coldbench.analysis.keys.groups import groups, is_test_pattern
 from coldbench.analysis.keys.rsa import FactorSearch
 from coldbench.analysis.keys.search import find_keys
 from coldbench.analysis.known.index import Hit
@@ -124,6 +125,7 @@ def scan(
             rebuilt = decay.run(Path(path), raw, threads, deadline)
         keys = with_rebuilt(list(found.values()), rebuilt.keys if rebuilt else ())
         reason = image.incomplete or stopped or (rebuilt.incomplete if rebuilt else None)
+        pairs = tuple(xts_pairs([key for key in keys if key.certain]))
         return ScanResult(
             image_format=image.format,
             status="incomplete" if reason else "complete",
@@ -134,7 +136,9 @@ def scan(
             other_bytes_scanned=image.other_size,
             keys=tuple(keys),
             secrets=known.finish(keys, image.size + image.other_size),
-            xts_pairs=tuple(xts_pairs([key for key in keys if key.certain])),
+            xts_pairs=pairs,
+            groups=tuple(groups(keys, pairs, moduli)),
+            test_patterns=tuple(key.address for key in keys if is_test_pattern(key)),
             entropy=entropy.finish() if entropy else (),
             wrappers=tuple(image.wrappers),
             decay_coverage=round(rebuilt.coverage, 3) if rebuilt else None,

@@ -1,13 +1,13 @@
 """`coldbench scan`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from coldbench import show
-from coldbench.analysis.findings import Key, ScanResult, SecretFinding
+from coldbench.analysis.findings import ScanResult, SecretFinding
 from coldbench.analysis.images.stream import IN_FILE
 from coldbench.analysis.known.files import read_moduli, read_secrets
 from coldbench.analysis.known.secret import Secret
@@ -26,7 +26,7 @@ from coldbench.show import table
 
 LEAKED = 1
 
-_KEY_HEADS = "address", "kind", "layout", "bit errors", "status", "key"
+_KEY_HEADS = "address", "kind", "layout", "bit errors", "status", "group", "key"
 _SECRET_HEADS = (
     "secret",
     "longest match",
@@ -39,12 +39,31 @@ _SECRET_HEADS = (
 )
 
 
-def _key_row(key: Key) -> Sequence[object]:
-    status = "found" if key.certain else "candidate"
-    digits = key.hex
-    if key.kind == "rsa":
-        digits = f"{digits[:40]}... ({len(key.value)} bytes; --json has all)"
-    return f"{key.address:#x}", key.kind, key.layout, key.bit_errors, status, digits
+def _key_rows(result: ScanResult) -> Iterator[Sequence[object]]:
+    numbers: dict[int, list[str]] = {}
+    for number, group in enumerate(result.groups, 1):
+        for address in group.addresses:
+            numbers.setdefault(address, []).append(str(number))
+    patterns = set(result.test_patterns)
+    for key in result.keys:
+        status = "found" if key.certain else "candidate"
+        digits = key.hex + "  (a test pattern)" * (key.address in patterns)
+        if key.kind == "rsa":
+            digits = f"{digits[:40]}... ({len(key.value)} bytes; --json has all)"
+        among = ",".join(numbers.get(key.address, ())) or None
+        yield f"{key.address:#x}", key.kind, key.layout, key.bit_errors, status, among, digits
+
+
+def _groups(result: ScanResult) -> Iterator[str]:
+    pairs = iter(result.xts_pairs)
+    for number, group in enumerate(result.groups, 1):
+        if group.kind == "xts":
+            pair = next(pairs)
+            where = ", ".join(map(hex, pair.addresses))
+            yield f"Group {number}: two keys side by side. Perhaps XTS, in either order ({where}):"
+            yield from (f"  {key.hex()}" for key in pair.candidates)
+        else:
+            yield f"Group {number}: one key, in {len(group.addresses)} places."
 
 
 def _printable(name: str) -> str:
@@ -78,15 +97,14 @@ def _show(result: ScanResult, secrets: Sequence[Secret]) -> None:
     for note in result.notes:
         print(f"Note: {note}.")
     if result.keys:
-        print(f"\n{table(_KEY_HEADS, map(_key_row, result.keys), rule=False)}")
+        print(f"\n{table(_KEY_HEADS, _key_rows(result), rule=False)}")
     else:
         print("No key found.")
     for key in result.keys:
         for twin in key.alternatives:
             print(f"\nAt {key.address:#x}, this key fits as well:\n  {twin}")
-    for pair in result.xts_pairs:
-        print(f"\nPerhaps XTS, in either order ({', '.join(map(hex, pair.addresses))}):")
-        print(*(f"  {key.hex()}" for key in pair.candidates), sep="\n")
+    if result.groups:
+        print("", *_groups(result), sep="\n")
     if result.secrets:
         print(f"\n{table(_SECRET_HEADS, map(_secret_row, secrets, result.secrets), rule=False)}")
     for found in result.secrets:

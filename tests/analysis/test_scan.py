@@ -7,12 +7,15 @@ import sys
 
 import pytest
 import pyzstd
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from coldbench.analysis.images.image import open_image
 from coldbench.analysis.images.stream import Piece
 from coldbench.analysis.keys.expansion import schedule
 from coldbench.analysis.known.secret import Secret
 from coldbench.analysis.scan import Searcher, scan
+from coldbench.scenario import Scenario
+from coldbench.secrets import rsa_key
 
 MIB = 1 << 20
 
@@ -46,6 +49,35 @@ def test_a_secret_that_is_found_exits_1(make_image, rng, scan_command):
     done = scan_command(make_image(parts={0x123: key}), "--secret", "0x" + key.hex(":").upper())
     assert done.returncode == 1
     assert all(part in done.stdout for part in ("32 of 32", "0x123", "FOUND"))
+
+
+def test_keys_that_belong_together_are_grouped_and_a_test_pattern_is_marked(
+    make_image, rng, scan_command
+):
+    data, tweak, twice, alone = (rng.randbytes(32) for _ in range(4))
+    keys = {0x100: data, 0x200: tweak, 0x3000: twice, 0x5000: bytes(range(32)), 0x7000: twice}
+    keys |= {0x9000: data, 0xB000: alone}
+    image = make_image(parts={address: schedule(key) for address, key in keys.items()})
+    result = scan(image)
+    assert [(group.kind, group.addresses) for group in result.groups] == [
+        ("xts", (0x100, 0x200, 0x9000)),
+        ("same key", (0x3000, 0x7000)),
+    ]
+    assert result.test_patterns == (0x5000,)
+    lines = scan_command(image).stdout.splitlines()
+    assert [line.split()[5] for line in lines if line.startswith("0x")] == list("112-21-")
+    assert [line[:6] for line in lines if "test pattern" in line] == ["0x5000"]
+    assert "Group 2: one key, in 2 places." in lines
+
+
+def test_an_rsa_key_and_its_primes_are_one_group(make_image):
+    key = rsa_key(Scenario(defence="none", attack="cold-boot", seed=1), "key")
+    numbers = key.private_numbers()
+    whole = key.private_bytes(Encoding.DER, PrivateFormat.TraditionalOpenSSL, NoEncryption())
+    image = make_image(parts={0x100: whole, 0x2000: numbers.q.to_bytes(128, "little")})
+    result = scan(image, moduli=[numbers.public_numbers.n])
+    (group,) = result.groups
+    assert {0x100, 0x2000} <= set(group.addresses) == {key.address for key in result.keys}
 
 
 def test_a_truncated_file_shows_the_keys_so_far_and_exits_3(make_image, rng, scan_command):
