@@ -12,7 +12,7 @@ from coldbench.config.validation import unknown
 from coldbench.defences.base import DEFENCES
 from coldbench.errors import BrokenError, InputError
 from coldbench.host import cores
-from coldbench.progress import stage
+from coldbench.progress import counting, stage
 from coldbench.proofs.results import Proofs, judge
 from coldbench.proofs.setup import TIMEOUT, check_setup
 
@@ -84,11 +84,13 @@ def _run_all(work: Sequence[_Job], timeout: float, jobs: int) -> dict[_Job, Find
     try:
         futures = {pool.submit(_run, job, timeout): job for job in work}
         found = {}
-        for future in as_completed(futures):
-            proof, mutant, _ = job = futures[future]
-            found[job], seconds = future.result()
-            name = f"{proof.name}, mutant {mutant}" if mutant else proof.name
-            stage(f"{len(found)}/{len(work)} {name}: {seconds:.1f} s of CPU")
+        with counting("proofs", len(work)) as advance:  # Its thread must start after the fork.
+            for future in as_completed(futures):
+                proof, mutant, _ = job = futures[future]
+                found[job], seconds = future.result()
+                name = f"{proof.name}, mutant {mutant}" if mutant else proof.name
+                stage(f"{len(found)}/{len(work)} {name}: {seconds:.1f} s of CPU")
+                advance()
         return found
     except BrokenProcessPool as error:
         raise BrokenError("a proof's process died, perhaps for lack of memory") from error

@@ -52,7 +52,10 @@ def run_jobs(
     waiting = list(jobs.items())[::-1]
     running: dict[Future[BootResult], tuple[Job, Host]] = {}
     cancelled = threading.Event()
-    with ThreadPoolExecutor(sum(host.slots for host in hosts)) as threads:
+    with (
+        progress.counting("boots", len(jobs)) as advance,
+        ThreadPoolExecutor(sum(host.slots for host in hosts)) as threads,
+    ):
         try:
             while waiting or running:
                 if not running and all(host.lost for host in hosts):
@@ -66,6 +69,7 @@ def run_jobs(
                 for future in wait(running, return_when=FIRST_COMPLETED).done:
                     job, host = running.pop(future)
                     host.busy, host.memory = host.busy - 1, host.memory + _cost(job)
+                    advance()
                     yield job, future.result()
         finally:
             cancelled.set()
