@@ -32,6 +32,8 @@ if TYPE_CHECKING:
     from coldbench.proofs.shipped import prove as prove
     from coldbench.records.run import Run as Run
     from coldbench.records.run import load_run as load_run
+    from coldbench.reports.lab import notebooks as notebooks
+    from coldbench.reports.papers import papers as papers
     from coldbench.reports.report import report as report
     from coldbench.runner.holders import symbols as symbols
     from coldbench.runner.run import run as run
@@ -56,8 +58,10 @@ _HOMES = {
     "list_all": "sweeps.catalogue",
     "load_run": "records.run",
     "matrix": "sweeps.matrix",
+    "notebooks": "reports.lab",
     "owners": "forensics.owners",
     "owners_in_run": "forensics.owners",
+    "papers": "reports.papers",
     "prove": "proofs.shipped",
     "prove_routine": "proofs.routine",
     "prune_cache": "emu.upkeep",

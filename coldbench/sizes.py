@@ -22,6 +22,14 @@ def parse_size(value: object) -> int:
     raise ValueError(f"{text!r} is not a size; write it like 512M, 512 MiB or 2G")
 
 
+def rounded_size(size: int) -> str:
+    """Write a size for reading, such as "64 bytes" or "1.5 MiB"."""
+    for letter, unit in reversed(_UNITS.items()):
+        if size >= unit:
+            return f"{round(size / unit, 1 if size < 100 * unit else 0):,g} {letter.upper()}iB"
+    return f"{size} byte{'s' * (size != 1)}"
+
+
 def format_size(size: int) -> str:
     """Write a size exactly, in the largest unit that divides it."""
     for letter, unit in reversed(_UNITS.items()):

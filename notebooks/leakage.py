@@ -9,9 +9,9 @@
 # %% [markdown]
 # # Leakage
 #
-# What each attack gets from each defence. Set `COLDBENCH_RESULTS` to stored results: folders and
-# JSON files, separated by colons. Without it, the first cell attacks Hypnoguard in a small guest,
-# traces a password and rebuilds some keys, which takes a minute or two.
+# What each attack gets from each defence. `coldbench notebooks DIR` opens this notebook on stored
+# results. With none given, the first cell attacks Hypnoguard in a small guest, traces a password
+# and rebuilds some keys, which takes a minute or two.
 
 # %%
 from coldbench import reports
@@ -28,7 +28,7 @@ print(f"Runs: {len(results.entries)}; status: {results.status}", *results.missin
 reports.show(reports.grid(results))
 
 # %% [markdown]
-# ## Physical memory, without the defence and with it
+# ## Physical memory, under test and in the controls
 
 # %%
 reports.show(reports.memory_maps(results))

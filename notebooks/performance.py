@@ -9,8 +9,8 @@
 # %% [markdown]
 # # Performance
 #
-# What the defences and the analysis cost. Set `COLDBENCH_RESULTS` to the JSON of `coldbench bench`:
-# files or their folders, separated by colons. Without it, the first cell measures this host on
+# What the defences and the analysis cost. `coldbench notebooks DIR` opens this notebook on the JSON
+# of `coldbench bench` in that folder. With no results given, the first cell measures this host on
 # small inputs. Figures from a busy host are not worth publishing.
 
 # %%

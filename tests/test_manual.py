@@ -196,6 +196,12 @@ def test_the_demo_attacks_hypnoguard_and_ends_with_a_report(user):
 
 
 @pytest.mark.guest
+def test_the_installed_package_has_the_notebooks(user):
+    user.run("coldbench notebooks --write-only && test -s coldbench-notebooks/leakage.ipynb")
+    assert "coldbench[notebooks]" in user.run("coldbench notebooks", status=3).stderr
+
+
+@pytest.mark.guest
 @pytest.mark.parametrize("page", ["README.md", "docs/guide/tutorial.md"])
 def test_the_page_can_be_followed(user, page):
     assert user.follow((ROOT / page).read_text()) > 0

@@ -3,10 +3,8 @@
 `watch` alone parses its own words, to start faster.
 """
 
-import logging
 import signal
 import sys
-import time
 
 from coldbench import progress
 from coldbench.errors import BrokenError, ColdbenchError
@@ -30,6 +28,8 @@ COMMANDS = {
     "prove": "Prove properties of the compiled code, over all of its paths.",
     "bench": "Measure speed beside the fastest peers.",
     "report": "Turn results into one HTML file, with SVG and CSV.",
+    "papers": "Run all that the papers' claims need, and write the report.",
+    "notebooks": "Open the notebooks in JupyterLab.",
     "bear-encrypt": "Build a C program for Bear, and encrypt it.",
     "bear-run": "Boot Bear with your encrypted programs, and run them.",
     "challenge-enrolment": "Tie a Hypnoguard enrolment to its TPM, for verify-deletion.",
@@ -37,25 +37,9 @@ COMMANDS = {
 }
 
 
-class _Elapsed(logging.Formatter):
-    def __init__(self) -> None:
-        super().__init__()
-        self._start = time.time()
-
-    def format(self, record: logging.LogRecord) -> str:
-        return f"[{record.created - self._start:6.1f} s] {record.getMessage()}"
-
-
-def _show_progress() -> None:
-    handler = logging.StreamHandler()
-    handler.setFormatter(_Elapsed())
-    progress.log.addHandler(handler)
-    progress.log.setLevel(logging.INFO)
-
-
 def main() -> None:
     """Run the command in sys.argv, and turn our errors into a message and an exit status."""
-    _show_progress()
+    progress.show()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     chosen = next((word for word in sys.argv[1:] if not word.startswith("-")), None)
     try:

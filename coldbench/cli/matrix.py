@@ -1,15 +1,16 @@
 """coldbench matrix"""
 
 from pathlib import Path
-from typing import Annotated, get_args
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
 from coldbench.cli.options import Json
 from coldbench.records.rates import in_words
-from coldbench.records.run import Verdict
+from coldbench.records.words import brief
 from coldbench.show import printable, table
+from coldbench.sweeps.answer import answer
 from coldbench.sweeps.matrix import matrix
 from coldbench.sweeps.summary import Cell, Matrix
 
@@ -30,29 +31,25 @@ def command(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Run many scenarios with shared controls, and write JSON, CSV and JUnit XML."""
+    """Run many scenarios with shared controls, and write JSON, CSV, JUnit XML and Markdown."""
     result = matrix(file, jobs=jobs, scheduler=scheduler, out=out)
     print(result.model_dump_json() if as_json else describe_matrix(result))
     raise typer.Exit(result.exit_status)
 
 
 def describe_matrix(result: Matrix) -> str:
-    heads = ("defence", "attack", "state", "with", *get_args(Verdict), "after decay", "status")
+    heads = ("defence", "attack", "state", "with", "result", "after decay", "status")
     rows = map(_row, result.runs, result.variations())
-    reasons = [f"  {run.directory}: {why}" for run in result.runs for why in run.reasons]
     rates = [
         (rate.run, rate.secret, in_words(rate.seeds_leaked, rate.seeds, "the seeds"))
         for rate in result.rates
         if rate.seeds > 1 and (rate.expected != "leaked" or rate.seeds_leaked < rate.seeds)
     ]
     across = ["", table(("across seeds", "secret", "leaked in"), rates)] if rates else []
-    return printable(
-        "\n".join([table(heads, rows), *across, "", f"Status: {result.status}", *reasons])
-    )
+    return printable("\n".join([table(heads, rows), *across, "", answer(result.named()).text()]))
 
 
 def _row(run: Cell, variation: str) -> tuple[object, ...]:
-    s, verdicts = run.scenario, [secret.verdict for secret in run.secrets]
-    counts = map(verdicts.count, get_args(Verdict))
+    s = run.scenario
     decayed = (", ".join(run.decay.recovered) or "nothing") if run.decay else None
-    return s.defence, s.attack, s.state, variation or None, *counts, decayed, run.status
+    return s.defence, s.attack, s.state, variation or None, brief(run), decayed, run.status

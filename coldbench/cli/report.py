@@ -40,6 +40,7 @@ def command(
 def _describe(result: "Report") -> Iterator[str]:
     if result.changes is not None:
         rows = [(c.subject, c.name, c.before, c.now) for c in result.changes if c.kind != "version"]
-        yield table(("in", "what", "before", "now"), rows) if rows else "No result changed."
+        yield from [table(("in", "what", "before", "now"), rows), ""] if rows else ()
+    yield f"{result.answer.headline}."
     yield from (f"Missing: {what}" for what in result.missing)
     yield f"Report: {result.html}"

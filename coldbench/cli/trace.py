@@ -84,15 +84,7 @@ def _describe(result: Trace, depth: int) -> Iterator[str]:
             yield "  overwritten by no CPU's store"
         yield ""
     yield from result.notes
-    for period, each in (
-        ("Since arming", result.in_run),
-        (f"At the look {result.look}", result.at_look),
-    ):
-        if each and each.end > each.start:
-            yield (
-                f"{period} ({each.end - each.start:.1f} s): {each.copies} copies, in RAM for "
-                f"{each.share:.2%} of the time, and for {each.longest:.6f} s at the longest."
-            )
+    yield from result.exposure()
     yield "A device's writes, and unusual forms, are seen only by the search at the end."
     s = result.scenario
     yield (

@@ -26,6 +26,7 @@ from coldbench.emu.trace.tracer import Chain, Pattern, Site, Tracer
 from coldbench.errors import BrokenError, InputError
 from coldbench.forensics.copies import Copy, Exposed, exposed, unwatched_copies, watched_copies
 from coldbench.forensics.encrypted import Tracked, track
+from coldbench.records.answer import counted
 from coldbench.records.folders import new_directory, write_whole
 from coldbench.runner import inputs
 from coldbench.runner.holders import holders
@@ -66,6 +67,20 @@ class Trace:
     @property
     def remaining(self) -> list[Copy]:
         return [copy for copy in self.copies if copy.remains]
+
+    def exposure(self) -> Iterator[str]:
+        """For how long some copy was in RAM, in sentences."""
+        for period, each in (
+            ("Since arming", self.in_run),
+            (f"At the look {self.look}", self.at_look),
+        ):
+            if each and each.end > each.start:
+                copies = counted(each.copies, "copy", "copies")
+                yield (
+                    f"{period} ({each.end - each.start:.1f} s): {copies}, "
+                    f"in RAM for {each.share:.2%} of the time, and for {each.longest:.6f} s at "
+                    "the longest."
+                )
 
 
 def trace(

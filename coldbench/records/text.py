@@ -1,15 +1,13 @@
-"""A run as text for a terminal."""
+"""A run as text for a terminal, and as Markdown."""
 
 from collections.abc import Iterator
 
 from coldbench.records import following
-from coldbench.records.boot import DecayRecord
+from coldbench.records.answer import markdown_table
 from coldbench.records.run import Run, SecretResult, titled
+from coldbench.records.words import HELD, answer, notes
 from coldbench.show import printable, table
 from coldbench.sizes import MIB, format_size
-
-HELD: dict[bool | None, str] = {True: "held", False: "failed", None: "no verdict"}
-"""A check's result as a word."""
 
 
 def describe(run: Run) -> str:
@@ -21,8 +19,15 @@ def describe(run: Run) -> str:
         blocks += [_secrets(run), *_followed(run)]
     blocks.append(_checks(run))
     blocks.append("\n".join([*notes(run), *(f"Emulated: {line}" for line in run.emulated)]))
-    blocks.append("\n".join([f"Status: {run.status}", *(f"  {why}" for why in run.reasons)]))
-    return printable("\n\n".join(blocks))
+    return printable("\n\n".join([*blocks, answer(run).text()]))
+
+
+def markdown(run: Run) -> str:
+    """The answer and the verdicts, for a CI job's summary."""
+    secrets = [(t, s.verdict or HELD[None], s.expected) for t, s in titled(run.secrets).items()]
+    checks = [(t, HELD[c.held], HELD[c.expected]) for t, c in titled(run.checks).items()]
+    heads = ("Secret or check", "Result", "Expected")
+    return f"{answer(run).markdown()}\n{markdown_table(heads, [*secrets, *checks])}"
 
 
 def _secrets(run: Run) -> str:
@@ -31,7 +36,7 @@ def _secrets(run: Run) -> str:
     rows = [
         (
             *(title, s.control_longest_match, s.longest_match, s.chance_level),
-            *(s.verdict, s.expected, control_of(s), s.basis),
+            *(s.verdict, s.expected, _control(s), s.basis),
             *(s.rate for _ in rates),
         )
         for title, s in titled(run.secrets).items()
@@ -48,7 +53,7 @@ def _followed(run: Run) -> Iterator[str]:
             yield "\n  ".join([head, *following.describe(secret.followed)])
 
 
-def control_of(secret: SecretResult) -> str:
+def _control(secret: SecretResult) -> str:
     """What had to leak it: a mutant, an earlier look, or the defence switched off."""
     if secret.control_look:
         return f"at {secret.control_look}"
@@ -67,22 +72,3 @@ def _checks(run: Run) -> str:
         for title, c in titled(run.checks).items()
     ]
     return table(("check", "result", "expected", "control"), rows)
-
-
-def notes(run: Run) -> list[str]:
-    lines = [f"These verdicts are against {run.reach}."] if run.reach else []
-    lines += run.notes
-    if run.bytes_blocked:
-        lines.append(
-            f"Blocked: {run.bytes_blocked / MIB:,.2f} MiB could not be read. The verdicts say what "
-            "this attack got, not what that memory holds."
-        )
-    return lines + [f"{boot.name}: {_decay(boot.decay)}" for boot in run.boots if boot.decay]
-
-
-def _decay(decay: DecayRecord) -> str:
-    text = f"with {decay.fraction:.1%} of charged bits lost, a blind search rebuilt "
-    text += f"{len(decay.keys)} AES keys, which give {', '.join(decay.recovered) or 'no secret'}"
-    if decay.volume_opened:
-        text += " and open the volume"
-    return text + (f" (incomplete: {decay.incomplete})." if decay.incomplete else ".")

@@ -15,9 +15,10 @@ try:
     from coldbench.reports.claims import Claim as PaperClaim
     from coldbench.reports.claims import Paper, measured, not_measurable, verdicts
     from coldbench.reports.decay import decayed_runs, fading, recovery
+    from coldbench.reports.grid import grid
     from coldbench.reports.lifetime import lifetimes
     from coldbench.reports.maps import memory_map, memory_maps
-    from coldbench.reports.overview import grid, matches
+    from coldbench.reports.matches import matches
     from coldbench.reports.performance import benchmarks, ciphers, delay, scaling, scanner
     from coldbench.reports.rates import rates
     from coldbench.reports.results import Results, load

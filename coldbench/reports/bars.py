@@ -8,7 +8,7 @@ from matplotlib.patches import Patch
 
 from coldbench.reports import drawing
 from coldbench.reports.blocks import Cell, Chart
-from coldbench.reports.drawing import BLUE, GREY, INK, RED, Style
+from coldbench.reports.drawing import AMBER, BLUE, GREY, INK, Style
 from coldbench.reports.results import Measurement
 
 HEADS = (
@@ -17,7 +17,7 @@ HEADS = (
 )
 OURS: Style = {"facecolor": BLUE, "edgecolor": BLUE, "linewidth": 0.6}
 PEER: Style = {"facecolor": "white", "edgecolor": GREY, "hatch": "//////", "linewidth": 0.6}
-LIMIT: Style = {"color": RED, "gapcolor": "white", "linestyle": (0, (3, 1.5)), "linewidth": 1.1}
+LIMIT: Style = {"color": AMBER, "gapcolor": "white", "linestyle": (0, (3, 1.5)), "linewidth": 1.1}
 """The white between its dashes keeps it visible on a dark bar, in grey."""
 _WHISKER: Style = {"ecolor": INK, "elinewidth": 0.7, "capsize": 1.5, "capthick": 0.7}
 

@@ -7,11 +7,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, Self
 
 import jinja2
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
+from coldbench.records.answer import counted
 from coldbench.show import printable
 from coldbench.sweeps.summary import inert
 
@@ -22,8 +23,26 @@ Where = Literal["native", "emulated"]
 Cell = str | int | float | bool | None
 
 
-class Mark(str):
-    """A word of ours in a table, such as `leaked`, which the page shows with its symbol."""
+class Link(str):
+    """Text that leads to an anchor of the page. In a notebook it is plain text."""
+
+    to: str | None
+
+    def __new__(cls, text: str, to: str | None = None) -> Self:
+        made = super().__new__(cls, text)
+        made.to = to
+        return made
+
+
+class Mark(Link):
+    """A word of ours, such as `leaked`, shown with its symbol. It is red only if it is `wrong`."""
+
+    wrong: bool
+
+    def __new__(cls, word: str, to: str | None = None, *, wrong: bool = False) -> Self:
+        made = super().__new__(cls, word, to)
+        made.wrong = wrong
+        return made
 
 
 class Code(str):
@@ -61,6 +80,8 @@ class Chart:
     """The values drawn; its name, title and caption are the chart's."""
     where: Where
     svg: str
+    fluid: bool = False
+    """Whether the SVG lays itself out for any width, and so is put into the page as it is."""
 
     def _repr_html_(self) -> str:
         return render("notebook.html", block=self)
@@ -88,6 +109,11 @@ def _shown(value: object) -> object:
     return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
+def prose(text: str) -> Markup:
+    """A sentence as HTML, in which a pair of backticks marks code. All else stays text."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(printable(text)))))
+
+
 @cache
 def _templates() -> jinja2.Environment:
     environment = jinja2.Environment(
@@ -98,8 +124,8 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"slug": slug, "number": number, "data_url": data_url}
-    for kind in (Chart, Code, Mark):
+    environment.filters |= {f.__name__: f for f in (slug, number, data_url, prose, counted)}
+    for kind in (Chart, Code, Link, Mark):
         environment.tests[kind.__name__.lower()] = lambda value, kind=kind: isinstance(value, kind)
     return environment
 

@@ -1,13 +1,14 @@
 """What changed from one result set to another."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from coldbench.records.answer import Answer, counted, listed
 from coldbench.records.run import titled
-from coldbench.records.text import HELD
-from coldbench.reports.blocks import Mark, Table, number
+from coldbench.records.words import HELD
+from coldbench.reports.blocks import Cell, Link, Mark, Table, number
 from coldbench.reports.entries import Entry
 from coldbench.reports.results import Measurement, Results
 from coldbench.runner.replay import differences
@@ -18,6 +19,11 @@ Kind = Literal["verdict", "run", "benchmark", "scenario", "version"]
 NOISE = 0.05
 """A benchmark has changed if it moved by this share, and by more than its samples' ranges."""
 
+_BADNESS = {
+    **dict.fromkeys(("no verdict", "invalid", "no record"), 1),
+    **{"suspect": 2, "leaked": 3, "failed": 3, "unexpected": 3},
+}
+_SAID = 5
 _TITLES: dict[Kind, tuple[str, str]] = {
     "verdict": ("Verdicts, checks and statuses", ""),
     "run": ("Results in only one set", ""),
@@ -86,7 +92,7 @@ def _between(old: Entry, new: Entry) -> Iterator[Change]:
     views: dict[Kind, Callable[[Entry], dict[str, str | bool | None]]]
     views = {"verdict": _verdicts, "scenario": _scenario, "version": versions}
     for kind, view in views.items():
-        subject = "runs" if kind == "version" else f"{new.title}, seed {new.scenario.seed}"
+        subject = "runs" if kind == "version" else _subject(new)
         for each in differences(view(old), view(new)):
             before, now = (None if v is None else str(v) for v in (each.recorded, each.now))
             yield Change(kind, subject, each.name, before, now)
@@ -133,13 +139,63 @@ def compare(before: Results, now: Results) -> list[Change]:
     return list(dict.fromkeys(changes))
 
 
-def tables(changes: list[Change]) -> Iterator[Table]:
+def _is_worse(change: Change) -> bool:
+    """What is tried for the first time has not got worse, unless the run's status has."""
+    before, now = (_BADNESS.get(word or "", 0) for word in (change.before, change.now))
+    return change.kind == "verdict" and change.before is not None and now > before
+
+
+def _subject(entry: Entry) -> str:
+    return f"{entry.title}, seed {entry.scenario.seed}"
+
+
+def answer(changes: Sequence[Change], results: Results) -> Answer:
+    """What changed, in words."""
+    judged = [c for c in changes if c.kind == "verdict" and c.name != "status"]
+    worse = [c for c in changes if _is_worse(c)]
+    counts = Counter(change.kind for change in changes)
+
+    def said(c: Change) -> str:
+        return f"{c.name} went from {c.before or 'untried'} to {c.now or 'untried'}"
+
+    if len(judged) == 1:
+        headline = said(judged[0])
+    elif judged:
+        headline = f"{len(judged):,} verdicts changed"
+    else:
+        headline = "No verdict changed" if not counts["verdict"] else "Only a run's status changed"
+    others = [
+        *[f"{counted(counts['benchmark'], 'benchmark figure')} moved."] * bool(counts["benchmark"]),
+        *[f"Only one of the two sets has {counted(counts['run'], 'result')}."]
+        * bool(counts["run"]),
+        *(
+            f"The {kind}s differ in {listed(c.name for c in changes if c.kind == kind)}."
+            for kind in ("scenario", "version")
+            if kind in {change.kind for change in changes}
+        ),
+    ]
+    first = sorted(judged, key=lambda change: not _is_worse(change))[:_SAID]
+    sentences = [f"In {c.subject}: {said(c)}." for c in first]
+    sentences += [f"And {len(judged) - _SAID:,} more."] * (len(judged) > _SAID)
+    parts = {"What changed": sentences, "What else differs": others or ["Nothing."]}
+    standing = "Something got worse." if worse else "No verdict got worse."
+    now = counted(len(results.entries), "run") if results.entries else "these results"
+    faults = [f"{c.subject}: {said(c)}" for c in worse]
+    shown = {question: lines for question, lines in parts.items() if lines}
+    return Answer(f"{now}, compared with earlier results", headline, None, standing, shown, faults)
+
+
+def tables(changes: Sequence[Change], results: Results) -> Iterator[Table]:
+    """Each row leads to its run among `results`, the later set."""
+    anchors = {_subject(entry): entry.anchor for entry in results.entries}
+
+    def row(c: Change) -> tuple[Cell, ...]:
+        subject = Link(c.subject, anchors.get(c.subject))
+        if c.kind != "verdict":
+            return subject, c.name, c.before, c.now
+        now = c.now and Mark(c.now, wrong=_is_worse(c))
+        return subject, c.name, c.before and Mark(c.before), now
+
     for kind, (title, caption) in _TITLES.items():
-        cell = Mark if kind == "verdict" else str
-        rows = [
-            (c.subject, c.name, c.before and cell(c.before), c.now and cell(c.now))
-            for c in changes
-            if c.kind == kind
-        ]
-        if rows:
+        if rows := [row(change) for change in changes if change.kind == kind]:
             yield Table(f"changed-{kind}s", title, ("In", "What", "Before", "Now"), rows, caption)

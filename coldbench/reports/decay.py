@@ -12,8 +12,7 @@ from coldbench.errors import InputError
 from coldbench.reports import drawing
 from coldbench.reports.bars import HEADS, hosts, values
 from coldbench.reports.blocks import Chart
-from coldbench.reports.drawing import LEAKED, PROTECTED, SERIES, Style
-from coldbench.reports.overview import MAX_LANES
+from coldbench.reports.drawing import LEAKED, MAX_LANES, PROTECTED, SERIES, Style
 from coldbench.reports.results import Results
 from coldbench.runner.plan import OFF
 

@@ -19,14 +19,16 @@ from matplotlib.ticker import FuncFormatter, NullFormatter
 from coldbench.reports.blocks import Cell, Chart, Table, Where, number
 from coldbench.show import printable
 
+MAX_LANES = 32
+
 WIDTH = 7.0
 """In inches: the text width of a two-column paper."""
 
 INK, GREY, PALE = "#1c2128", "#6b7480", "#e4e7eb"
-BLUE, PALE_BLUE, RED = "#0b5cad", "#c9def3", "#c2410c"
+BLUE, AMBER, RED = "#0b5cad", "#a16207", "#c01c1c"
 
 Style = dict[str, Any]
-LEAKED: Style = {"marker": "s", "color": RED, "markersize": 6.5, "linestyle": ""}
+LEAKED: Style = {"marker": "s", "color": INK, "markersize": 6.5, "linestyle": ""}
 PROTECTED: Style = {
     "marker": "o",
     "color": BLUE,
@@ -35,16 +37,18 @@ PROTECTED: Style = {
     "markersize": 6.5,
     "linestyle": "",
 }
-CONTROL: Style = LEAKED | {"markersize": 3, "markeredgewidth": 0}
+WRONG: Style = LEAKED | {"marker": "D", "color": RED}
+"""Red is for what went wrong. A leak that was expected, or is a control's, did not."""
+CONTROL: Style = LEAKED | {"color": GREY, "markersize": 4, "markeredgewidth": 0}
 SERIES: Sequence[Style] = [
     {"color": color, "marker": marker, "linestyle": line, "markersize": 4.5, "linewidth": 1.3}
     for color, marker, line in (
         (BLUE, "o", "-"),
-        (RED, "s", "--"),
+        (AMBER, "s", "--"),
         ("#0f766e", "^", "-."),
         (INK, "D", ":"),
         ("#9d3c86", "v", (0, (5, 1))),
-        ("#a16207", "P", (0, (3, 1, 1, 1, 1, 1))),
+        (GREY, "P", (0, (3, 1, 1, 1, 1, 1))),
     )
 ]
 """For the lines of one chart."""

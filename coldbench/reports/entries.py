@@ -7,13 +7,15 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from coldbench.attacks.base import ATTACKS
-from coldbench.config.settings import Value, flatten
+from coldbench.config.settings import Value, accepted, flatten
 from coldbench.defences.base import DEFENCES
 from coldbench.defences.lookup import is_file, split
-from coldbench.records.run import Run, Status
+from coldbench.records.run import Run, SecretResult, Status
+from coldbench.records.words import Judged
 from coldbench.runner.plan import settings_types
 from coldbench.scenario import Scenario
 from coldbench.sizes import format_size
+from coldbench.sweeps.summary import Cell
 
 _DECAYING = "cold-boot"
 
@@ -45,6 +47,12 @@ class Entry:
     """`folder`, from the first folder that was read."""
     varied: tuple[str, ...] = ()
     """The keys of `hardware` that tell this run from others."""
+    anchor: str = ""
+    """Its place on a page."""
+
+    @property
+    def judged(self) -> Judged:
+        return self.run or Cell.unfinished(self.scenario, self.directory)
 
     @property
     def status(self) -> Status:
@@ -82,9 +90,25 @@ class Entry:
         return " ".join(_assignments({**self.chosen, **hardware}))
 
     @property
+    def rank(self) -> tuple[bool, str]:
+        """Orders a defence's runs: those with default settings first, and then by state."""
+        return bool(self.chosen), self.scenario.state or ""
+
+    @property
+    def condition(self) -> str:
+        """Its name without the defence and the attack."""
+        return ", ".join(filter(None, (self.scenario.state, self.variation)))
+
+    @property
     def subject(self) -> str:
         """Its name without the attack."""
-        return ", ".join(filter(None, (self.defence, self.scenario.state, self.variation)))
+        return f"{self.defence}, {self.condition}"
+
+    @property
+    def names(self) -> tuple[str, str, str | None, str, int]:
+        """The first cells of a CSV's row: defence, attack, state, variation and seed."""
+        s = self.scenario
+        return self.defence, s.attack, s.state, self.variation, s.seed
 
     @property
     def title(self) -> str:
@@ -94,21 +118,43 @@ class Entry:
     @property
     def command(self) -> str:
         """Runs the scenario afresh, in the first folder that was read."""
+        return self._command("run", [_operand(self.scenario.attack)], self.hardware, self.chosen)
+
+    def tracing(self, secret: SecretResult) -> str | None:
+        """Names the holder and writer of each copy of a secret, if a Linux guest held it."""
+        s = self.scenario
+        if not self.run or "kernel" not in self.run.versions or s.attack not in ATTACKS:
+            return None
+        attacks = accepted({s.attack: ATTACKS[s.attack].settings_type})
+        settings = {key: value for key, value in self.chosen.items() if key not in attacks}
+        several = len({each.look for each in self.run.secrets}) > 1
+        words = ["--secret", secret.name, *["--look", str(secret.look)] * several]
+        hardware = {key: value for key, value in self.hardware.items() if key != "machine"}
+        return self._command("trace", words, hardware, settings)
+
+    def _command(
+        self, verb: str, words: list[str], hardware: dict[str, str], settings: Mapping[str, Value]
+    ) -> str:
         s = self.scenario
         copied = split(self.run.scenario.defence) if self.run else split(self.defence)
         folder = Path(self.directory if self.run else "")
         defence = "+".join(str(folder / part) if is_file(part) else part for part in copied)
-        options = {"state": s.state, **self.hardware, "seed": s.seed}
+        options = {"state": s.state, **hardware, "seed": s.seed}
         if s.system == "small":  # The default, with the only firmware that it has.
             del options["system"], options["firmware"]
-        words = [word for k, v in options.items() if v is not None for word in (f"--{k}", str(v))]
-        words += set_options(self.chosen)
-        return shlex.join(["coldbench", "run", _operand(defence), _operand(s.attack), *words])
+        given = [word for k, v in options.items() if v is not None for word in (f"--{k}", str(v))]
+        line = ["coldbench", verb, _operand(defence), *words, *given, *set_options(settings)]
+        return shlex.join(line)
 
     @property
     def replay(self) -> str | None:
         """Runs it again and compares, in the first folder that was read."""
         return shlex.join(["coldbench", "replay", _operand(self.directory)]) if self.run else None
+
+    @property
+    def reporting(self) -> str:
+        """Writes a report on this run alone."""
+        return shlex.join(["coldbench", "report", _operand(self.directory)])
 
 
 def _operand(word: str) -> str:

@@ -7,18 +7,17 @@ from coldbench.forensics.copies import Copy
 from coldbench.forensics.trace import Trace
 from coldbench.reports import drawing
 from coldbench.reports.blocks import Chart
-from coldbench.reports.drawing import BLUE, RED, Style
-from coldbench.reports.overview import MAX_LANES
+from coldbench.reports.drawing import BLUE, INK, MAX_LANES, Style
 from coldbench.reports.results import Results
 
 _GONE: Style = {"color": BLUE, "marker": "|", "markersize": 7, "linewidth": 1.2}
-_STAYS: Style = {"color": RED, "marker": ">", "markersize": 7, "linewidth": 3}
+_STAYS: Style = {"color": INK, "marker": ">", "markersize": 7, "linewidth": 3}
 _UNSEEN: Style = {"color": BLUE, "marker": "x", "markersize": 5, "linestyle": ""}
 
 
 def lifetimes(results: Results) -> Iterator[Chart]:
     """A chart for each trace that saw a copy."""
-    return (_lifetime(trace) for trace in results.traces if trace.copies)
+    return (lifetime(trace) for trace in results.traces if trace.copies)
 
 
 def _maker(copy: Copy) -> str:
@@ -28,7 +27,7 @@ def _maker(copy: Copy) -> str:
     return " from ".join(dict.fromkeys(names)) or "a device"
 
 
-def _lifetime(trace: Trace) -> Chart:
+def lifetime(trace: Trace) -> Chart:
     rows = [
         (
             _maker(copy),
@@ -74,7 +73,6 @@ def _lifetime(trace: Trace) -> Chart:
             f"{remaining} of {len(rows)} copies remain; seed {trace.scenario.seed}. The times give "
             "the order of events, not what hardware would take.",
             *([f"Only {MAX_LANES} of {len(kept)} writers are drawn."] * (len(kept) > MAX_LANES)),
-            *trace.notes,
         ]
         return sheet.chart(
             f"lifetime-{trace.secret}",

@@ -1,56 +1,80 @@
 """Writes a report: one HTML file that needs nothing else, and its charts and data beside it."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
 from coldbench import progress
 from coldbench.errors import InputError
+from coldbench.records import words
+from coldbench.records.answer import SUMMARY_FILE, Answer, counted
 from coldbench.records.folders import below, write_whole
-from coldbench.reports import changes, performance, runs, sections
+from coldbench.reports import changes, listings, performance, programs, runs, sections
 from coldbench.reports.blocks import Block, Chart, Table, render, slug
+from coldbench.reports.grid import grid
 from coldbench.reports.results import Results
+from coldbench.reports.traces import traces
+from coldbench.sweeps import answer as sweeps
 
 PAGE, FILES = "report.html", "report"
 _MARKER = ".report"
 
 
+@dataclass(frozen=True)
+class Written:
+    html: Path
+    files: list[Path]
+    answer: Answer
+    """That of the page's first screen."""
+
+
 def write(
     results: Results, changed: list[changes.Change] | None, lacking: Sequence[str], folder: Path
-) -> tuple[Path, list[Path]]:
-    """Return the page and the other files. An earlier report in `folder` is replaced."""
+) -> Written:
+    """An earlier report in `folder` is replaced."""
     files = _own_folder(below(folder, FILES))
     progress.stage("drawing the charts")
     parts: dict[str, list[Block]] = {
-        "changes": list(changes.tables(changed or [])),
-        "leakage": sections.leakage(results),
+        "changes": list(changes.tables(changed or [], results)),
+        "grids": list(grid(results)),
+        "charts": sections.leakage(results),
         "speed": sections.speed(results),
         "benchmarks": list(performance.benchmarks(results)),
-        "papers": [
-            paper.table(results) for paper in sections.papers() if paper.is_tried_by(results)
-        ],
+        "listings": [t for t in (listings.runs(results), listings.copies(results)) if t.rows],
     }
-    details, versions = list(runs.details(results)), runs.versions(results)
-    blocks = [
+    papers = [p.table(results) for p in sections.papers().values() if p.is_tried_by(results)]
+    details, versions = list(runs.details(results)), listings.versions(results)
+    watched, traced = programs.programs(results), list(traces(results))
+    blocks: list[Block] = [
         *(block for part in parts.values() for block in part),
+        *papers,
         *(each.map for each in details if each.map),
-        *(table for table in (runs.listing(results), versions) if table.rows),
+        *(each.chart for each in traced if each.chart),
+        *[versions] * bool(versions.rows),
     ]
+    answers = {
+        "changes": None if changed is None else changes.answer(changed, results),
+        "runs": _of_runs(results),
+        "programs": programs.answer(watched) if watched else None,
+    }
+    lead = next(filter(None, answers.values()), None) or _of_the_rest(results)
     names = _file_names(blocks)
     page = render(
         "report.html",
         **parts,
-        title=_title(results),
+        lead=lead,
+        answers=answers,
         results=results,
         lacking=lacking,
-        compared=changed is not None,
-        statuses=Counter(entry.status if entry.run else "no record" for entry in results.entries),
+        papers=papers,
         details=details,
+        watched=watched,
+        traced=traced,
         versions=versions,
-        emulated=runs.emulated(results),
+        emulated=listings.emulated(results),
         version=version("coldbench"),
-        file_of=lambda block: f"{FILES}/{names[id(block)]}",
+        file_of=lambda block: names[id(block)],
     )
     for stale in (*files.glob("*.svg"), *files.glob("*.csv")):
         stale.unlink()
@@ -59,26 +83,39 @@ def write(
         if isinstance(block, Chart):
             written[files / f"{names[id(block)]}.svg"] = block.svg
         written[files / f"{names[id(block)]}.csv"] = _table(block).csv()
+    summaries = [each.markdown() for each in answers.values() if each] or [lead.markdown()]
+    written[files / SUMMARY_FILE] = "\n".join(summaries)
     for file, text in {**written, folder / PAGE: page}.items():
         write_whole(file, text)
-    return folder / PAGE, list(written)
+    return Written(folder / PAGE, list(written), lead)
+
+
+def _of_runs(results: Results) -> Answer | None:
+    if len(results.entries) == 1 and (run := results.entries[0].run):
+        return words.answer(run)
+    return (
+        sweeps.answer([(e.title, e.judged) for e in results.entries]) if results.entries else None
+    )
+
+
+def _of_the_rest(results: Results) -> Answer:
+    """For a set with no verdicts."""
+    aimed = [row for row in results.rows if row.met is not None]
+    missed = [f"{row.topic}: {row.name} missed its target" for row in aimed if not row.met]
+    leaking = sum(trace.leaks for trace in results.traces)
+    clauses = [
+        *[f"{leaking} of {counted(len(results.traces), 'trace')} found a copy in RAM"]
+        * bool(results.traces),
+        *[counted(len(results.rows), "benchmark figure")] * bool(results.rows),
+        *[f"{len(aimed) - len(missed)} of {counted(len(aimed), 'target')} met"] * bool(aimed),
+    ]
+    return Answer(
+        "Benchmarks" if results.rows else "Traces", "; ".join(clauses), None, "", {}, missed
+    )
 
 
 def _table(block: Block) -> Table:
     return block.data if isinstance(block, Chart) else block
-
-
-def _title(results: Results) -> str:
-    if len(results.entries) == 1:
-        return results.entries[0].title
-    defences = list(dict.fromkeys(entry.defence for entry in results.entries))
-    attacks = list(dict.fromkeys(entry.scenario.attack for entry in results.entries))
-    if not defences:
-        return "Benchmarks" if results.rows else "Traces"
-    sides = ((defences, "defences"), (attacks, "attacks"))
-    return " against ".join(
-        " and ".join(names) if len(names) < 3 else f"{len(names)} {kind}" for names, kind in sides
-    )
 
 
 def _file_names(blocks: Iterable[Block]) -> dict[int, str]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from coldbench.errors import InputError
+from coldbench.records.answer import Answer
 from coldbench.records.run import Status
 from coldbench.reports import page
 from coldbench.reports.changes import Change, compare
@@ -15,13 +16,15 @@ from coldbench.reports.results import load
 class Report:
     html: Path
     files: list[Path]
-    """The charts as SVG, and the data as CSV."""
+    """The charts as SVG, the data as CSV, and the answer as Markdown."""
     runs: int
     status: Status | None
     """The worst of the runs', if there are any."""
     missing: list[str]
     changes: list[Change] | None
     """None if nothing was compared."""
+    answer: Answer
+    """What the page says first, in words."""
 
 
 def report(
@@ -43,5 +46,6 @@ def report(
         earlier = load(against)
         changes = compare(earlier, results)
         missing += [f"in the earlier set, {what}" for what in earlier.missing]
-    html, files = page.write(results, changes, missing, Path(out or directory))
-    return Report(html, files, len(results.entries), results.status, missing, changes)
+    written = page.write(results, changes, missing, Path(out or directory))
+    runs, status = len(results.entries), results.status
+    return Report(written.html, written.files, runs, status, missing, changes, written.answer)

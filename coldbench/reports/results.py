@@ -1,8 +1,9 @@
-"""A result set: the runs, benchmarks and traces that some folders hold, and what they lack."""
+"""A result set: the runs, watches, traces and benchmarks in some folders, and what is missing."""
 
 import json
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -14,8 +15,11 @@ from coldbench.config.settings import Value
 from coldbench.config.validation import validate
 from coldbench.errors import InputError
 from coldbench.forensics.trace import Trace
+from coldbench.forensics.watch.result import Watch
 from coldbench.records.boot import Stored
-from coldbench.records.run import EXIT_STATUS, FILE, Run, Status, load_run
+from coldbench.records.run import EXIT_STATUS, FILE, Run, SecretResult, Status, load_run
+from coldbench.records.words import defence_name
+from coldbench.reports.blocks import slug
 from coldbench.reports.entries import Entry
 from coldbench.scenario import Scenario
 from coldbench.sweeps import summary
@@ -38,6 +42,18 @@ class _Traced(Stored):
     trace: Trace
 
 
+class _Watched(Stored):
+    watch: Watch
+
+
+@dataclass(frozen=True)
+class Watched:
+    """The result of `coldbench watch`, named after its file."""
+
+    name: str
+    watch: Watch
+
+
 @dataclass(frozen=True)
 class Measurement(Row):
     """A row of `coldbench bench`, with the host that it was measured on."""
@@ -52,6 +68,7 @@ class Results:
     entries: list[Entry] = field(default_factory=list)
     rows: list[Measurement] = field(default_factory=list)
     traces: list[Trace] = field(default_factory=list)
+    watches: list[Watched] = field(default_factory=list)
     missing: list[str] = field(default_factory=list)
     """What was begun or named, and has no usable result."""
     refused: list[str] = field(default_factory=list)
@@ -85,14 +102,32 @@ class Results:
             and entry.has(settings or {})
         ]
 
+    def anchor_of(self, run: Run) -> str:
+        """The place on a page of one of these runs."""
+        return next(entry.anchor for entry in self.entries if entry.run is run)
+
+    def trace_of(self, entry: Entry, secret: SecretResult) -> str | None:
+        """The place on a page of a trace of that secret, with the same defence and look."""
+        wanted = entry.defence, entry.scenario.state, secret.name, secret.look
+        for number, trace in enumerate(self.traces):
+            s = trace.scenario
+            alike = all(entry.scenario.settings.get(k, v) == v for k, v in s.settings.items())
+            if alike and (defence_name(s), s.state, trace.secret, trace.look) == wanted:
+                return trace_anchor(number)
+        return None
+
     def measured(self, topic: str, name: str = ".*") -> list[Measurement]:
         """A topic's rows whose whole name matches a regular expression; of repeats, the last."""
         rows = (row for row in self.rows if row.topic == topic and re.fullmatch(name, row.name))
         return list({(row.name, row.size, row.cores): row for row in rows}.values())
 
 
+def trace_anchor(number: int) -> str:
+    return f"trace-{number + 1}"
+
+
 def load(*paths: str | Path) -> Results:
-    """Read runs, matrices, and the JSON of `bench` and `trace`: files, or folders that hold them.
+    """Read runs, matrices, and the JSON of `bench`, `trace` and `watch`, from files or folders.
 
     A part that cannot be read is listed in `missing`. With no part at all, raise InputError.
     """
@@ -102,25 +137,29 @@ def load(*paths: str | Path) -> Results:
             raise InputError(f"{path}: there is no such file or folder")
         reader.read(path.parent if path.name in (FILE, summary.JSON_FILE) else path)
     results = reader.results
-    if not (results.entries or results.rows or results.traces):
+    if not (results.entries or results.rows or results.traces or results.watches):
         places = ", ".join(map(str, paths))
         raise InputError(
-            "\n".join([f"{places}: no run, matrix, benchmark or trace is here", *results.missing])
+            "\n".join(
+                [f"{places}: no run, matrix, benchmark, trace or watch is here", *results.missing]
+            )
         )
     results.entries = _told_apart(results.entries)
     return results
 
 
 def _told_apart(entries: list[Entry]) -> list[Entry]:
-    """Name the machine, too, where runs of one defence differ in it."""
+    """Name the machine, too, where runs of one defence differ in it; and give each an anchor."""
     values: dict[tuple[str, str], set[str]] = {}
     for entry in entries:
         for key, value in entry.hardware.items():
             values.setdefault((entry.defence, key), set()).add(value)
-    return [
-        replace(e, varied=tuple(key for key in e.hardware if len(values[e.defence, key]) > 1))
-        for e in entries
-    ]
+    named, taken = [], Counter[str]()
+    for e in entries:
+        e = replace(e, varied=tuple(key for key in e.hardware if len(values[e.defence, key]) > 1))
+        taken[name := slug(e.title)] += 1
+        named.append(replace(e, anchor=f"run-{name}" + f"_{taken[name]}" * (taken[name] > 1)))
+    return named
 
 
 class _Reader:
@@ -200,6 +239,9 @@ class _Reader:
                 self._lack(f"{file}: {peer} was not measured: {reason}")
         elif "copies" in data:
             self.results.traces.append(validate(_Traced, {"trace": data}, str(file)).trace)
+        elif "moments" in data:
+            watch = validate(_Watched, {"watch": data}, str(file)).watch
+            self.results.watches.append(Watched(file.stem, watch))
         elif "boots" in data:
             run = load_run(file)
             self.results.entries.append(self._entry(run.scenario, run, file))

@@ -3,40 +3,38 @@
 import pkgutil
 
 from coldbench.defences.base import DEFENCES
-from coldbench.reports import decay, lifetime, maps, overview, performance
-from coldbench.reports.blocks import Block, Table
-from coldbench.reports.claims import Paper
+from coldbench.reports import decay, performance
+from coldbench.reports.blocks import Block
+from coldbench.reports.claims import Paper, Standings
+from coldbench.reports.matches import matches
 from coldbench.reports.rates import rates
 from coldbench.reports.results import Results
 
 
-def papers() -> list[Paper]:
-    """Those of all installed defences."""
-    return [pkgutil.resolve_name(each.paper) for each in DEFENCES.values() if each.paper]
+def papers() -> dict[str, Paper]:
+    """Those of all installed defences, by the defence's name."""
+    return {name: pkgutil.resolve_name(each.paper) for name, each in DEFENCES.items() if each.paper}
 
 
 def leakage(results: Results) -> list[Block]:
     decayed = [*decay.decayed_runs(results), *decay.recovery(results)]
     return [
-        *overview.grid(results),
         *rates(results),
-        *maps.memory_maps(results),
-        *overview.matches(results),
+        *matches(results),
         *leaks(results),
         *decayed,
         *([decay.fading()] if decayed else []),
-        *lifetime.lifetimes(results),
     ]
 
 
 def leaks(results: Results) -> list[Block]:
     """Each defence's own charts of what it leaks."""
-    return [block for paper in papers() for block in paper.leakage(results)]
+    return [block for paper in papers().values() for block in paper.leakage(results)]
 
 
 def costs(results: Results) -> list[Block]:
     """Each defence's own charts of what it costs."""
-    return [block for paper in papers() for block in paper.costs(results)]
+    return [block for paper in papers().values() for block in paper.costs(results)]
 
 
 def speed(results: Results) -> list[Block]:
@@ -49,6 +47,6 @@ def speed(results: Results) -> list[Block]:
     ]
 
 
-def paper_tables(results: Results) -> list[Table]:
+def paper_tables(results: Results) -> list[Standings]:
     """Each paper's claims beside our results."""
-    return [paper.table(results) for paper in papers()]
+    return [paper.table(results) for paper in papers().values()]

@@ -15,12 +15,12 @@ from coldbench.defences.victim import LinuxVictim
 from coldbench.emu.memory import Region
 from coldbench.errors import BrokenError, ColdbenchError, InputError
 from coldbench.records.boot import BootResult, Finding, LookResult
+from coldbench.records.words import RECOVERED
 from coldbench.runner.coverage import explained
 from coldbench.runner.holders import holders
 from coldbench.runner.instants import Sampled, owners_work, sample
 from coldbench.runner.plan import MUTANT, Boot, Plan, resolve
 from coldbench.runner.search import search
-from coldbench.runner.verdict import RECOVERED
 from coldbench.secrets import Secret, decoys
 from coldbench.sizes import MIB
 from coldbench.systems.victim import SCREENSHOT, Victim
@@ -174,7 +174,7 @@ def _study(seen: _Seen, plan: Plan, victim: Victim, stage: _Stages, keep: bool) 
         notes = list(capture.notes)
         if any(each.coverage is not None for each in findings):
             with stage("finding who holds the pattern"):
-                findings = [explained(each, seen.look, capture, victim, notes) for each in findings]
+                findings = [explained(each, capture, victim, notes) for each in findings]
         if _breaks_a_claim(plan, seen.look, findings) and isinstance(victim, LinuxVictim):
             with stage("finding who holds each copy"):
                 findings = _with_holders(findings, capture, victim, notes)

@@ -11,7 +11,7 @@ from coldbench.emu.memory import MemoryImage
 from coldbench.records.boot import Coverage, Finding
 from coldbench.runner.holders import holders
 from coldbench.secrets import Pattern
-from coldbench.sizes import KIB, MIB
+from coldbench.sizes import KIB
 from coldbench.systems.victim import Victim
 
 SAMPLE_SIZE = 100
@@ -25,10 +25,8 @@ def coverage(images: Sequence[MemoryImage], pattern: Pattern) -> list[Coverage]:
     return [each for image in images if (each := _count(image, pattern)).size]
 
 
-def explained(
-    found: Finding, look: str, capture: Capture, victim: Victim, notes: list[str]
-) -> Finding:
-    """A pattern's finding with who holds it in RAM. That is added to `notes` in words."""
+def explained(found: Finding, capture: Capture, victim: Victim, notes: list[str]) -> Finding:
+    """A pattern's finding with who holds it in RAM. If that is not known, `notes` says why."""
     if found.coverage is None:
         return found
     counts, files = list(found.coverage), {image.name: image.path for image in capture.images}
@@ -38,15 +36,7 @@ def explained(
             kinds = Counter(owner.kind for owner in owners)
             shares = {kind: count / kinds.total() for kind, count in kinds.most_common()}
             counts[number] = each.model_copy(update={"holders": shares})
-    places = "; and ".join(map(_in_words, counts)) or "nothing"
-    notes.append(f"At the look {look}, the pattern {found.name} fills {places}.")
     return found.model_copy(update={"coverage": counts})
-
-
-def _in_words(count: Coverage) -> str:
-    amount = f"{count.size / MIB:,.1f} MiB" if count.size >= MIB else f"{count.size:,} bytes"
-    held = ", ".join(f"{kind} {share:.0%}" for kind, share in count.holders.items())
-    return f"{amount}, or {count.share:.2%} of {count.image}" + (f" ({held})" if held else "")
 
 
 def _count(image: MemoryImage, pattern: Pattern) -> Coverage:

@@ -10,10 +10,12 @@ from coldbench import progress
 from coldbench.config.settings import Value
 from coldbench.errors import InputError
 from coldbench.host import cores
+from coldbench.records.answer import SUMMARY_FILE
 from coldbench.records.boot import BootResult
 from coldbench.records.folders import new_directory, write_whole
 from coldbench.records.rates import joined
 from coldbench.records.run import FILE, BootRecord, Run
+from coldbench.records.text import markdown
 from coldbench.runner import inputs, pool
 from coldbench.runner.plan import MUTANT, Boot, Plan, resolve
 from coldbench.runner.verdict import judge
@@ -141,6 +143,7 @@ def conclude(
         directory.mkdir(parents=True, exist_ok=True)
         if copies != directory:
             inputs.copied(plan.scenario, directory)
+        write_whole(directory / SUMMARY_FILE, markdown(result))
         write_whole(directory / FILE, result.model_dump_json(indent=1) + "\n")
     except OSError as error:
         reasons = [*result.reasons, f"the record could not be written: {error}"]

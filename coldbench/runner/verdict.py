@@ -7,9 +7,8 @@ from coldbench.defences.base import CheckClaim, Claim
 from coldbench.records.boot import Finding
 from coldbench.records.rates import interval
 from coldbench.records.run import BootRecord, CheckResult, SecretResult, Status, Verdict
+from coldbench.records.words import RECOVERED
 from coldbench.runner.plan import Boot, Plan, Trial
-
-RECOVERED = "the owner gets the data back"
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""A matrix's results as JSON, CSV and JUnit XML."""
+"""A matrix's results as JSON, CSV, JUnit XML and Markdown."""
 
 import csv
 import io
@@ -8,6 +8,7 @@ from typing import Self
 from xml.etree import ElementTree
 
 from coldbench.config.validation import validate
+from coldbench.records.answer import SUMMARY_FILE
 from coldbench.records.boot import DecayRecord, Stored
 from coldbench.records.folders import write_whole
 from coldbench.records.rates import interval
@@ -22,8 +23,10 @@ from coldbench.records.run import (
     read_json,
     titled,
 )
+from coldbench.records.words import subject
 from coldbench.scenario import Scenario
 from coldbench.show import printable
+from coldbench.sweeps import answer
 
 JSON_FILE, CSV_FILE, JUNIT_FILE = "matrix.json", "matrix.csv", "junit.xml"
 RATES_FILE = "rates.csv"
@@ -113,6 +116,13 @@ class Matrix(Stored):
     def variations(self) -> list[str]:
         return _variations([run.scenario for run in self.runs])
 
+    def named(self) -> list[answer.Named]:
+        """Each run with its title."""
+        return [
+            (", ".join(filter(None, [subject(run.scenario), variation])), run)
+            for run, variation in zip(self.runs, self.variations(), strict=True)
+        ]
+
 
 def _variations(scenarios: Sequence[Scenario], ignored: Collection[str] = ()) -> list[str]:
     """For each, what tells it from the first of its defence, attack and state, or from the rest."""
@@ -164,6 +174,7 @@ def write_summary(matrix: Matrix, directory: Path) -> None:
     write_whole(directory / CSV_FILE, _csv(matrix))
     write_whole(directory / RATES_FILE, _rates_csv(matrix))
     write_whole(directory / JUNIT_FILE, _junit(matrix))
+    write_whole(directory / SUMMARY_FILE, answer.markdown(matrix.named()))
 
 
 def _csv(matrix: Matrix) -> str:

@@ -25,9 +25,10 @@ from coldbench.progress import stage
 _PACKAGE_LIST = Path(__file__).parents[1] / "emu/host-packages.txt"
 _BUILD_SPACE = 3 << 30
 EXTRAS = {
-    "report": "`report`, and so `make demo`",
+    "report": "`report` and `papers`, and so `make demo`",
+    "notebooks": "`notebooks`",
     "prove": "`prove`",
-    "volatility": "`owners`, and the holders that `trace` names",
+    "volatility": "`owners`, and the holders that `trace` and `run` name",
     "cluster": "`matrix --scheduler`",
 }
 """The commands that need each extra."""

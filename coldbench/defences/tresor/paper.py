@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from coldbench.defences.tresor.claims import DISK_KEY, PASSWORD, ROUND_KEYS
 from coldbench.reports.bars import bars
-from coldbench.reports.blocks import Chart, Code
+from coldbench.reports.blocks import Chart
 from coldbench.reports.claims import (
     Claim,
     Judge,
@@ -13,6 +13,7 @@ from coldbench.reports.claims import (
     by_test,
     measured,
     not_measurable,
+    to_run,
     verdicts,
 )
 from coldbench.reports.results import Measurement, Results
@@ -25,7 +26,7 @@ def _blind_search(results: Results) -> Outcome:
     """Whether a search that knows no key finds the disk's, with TRESOR and without."""
     runs = results.runs("tresor", "cold-boot", "awake")
     if not runs:
-        return Outcome("not run", why=Code("coldbench run tresor cold-boot --state awake"))
+        return to_run("tresor", "cold-boot", "awake")
     found = {
         name: sum(
             any(key.hex in (secret.hex or "") for image in boot.images for key in image.keys)
@@ -39,8 +40,8 @@ def _blind_search(results: Results) -> Outcome:
         f"{len(runs)} without (emulated)."
     )
     if found == {"defended": 0, "control": len(runs)}:
-        return Outcome("reproduced", ours)
-    return Outcome("differs", ours, "See the keys found blind in these runs' records.")
+        return Outcome("reproduced", ours, run=runs[0])
+    return Outcome("differs", ours, "See the keys found blind in these runs' records.", run=runs[0])
 
 
 def _longest_match(state: str) -> Judge:

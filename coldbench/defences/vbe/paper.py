@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from coldbench.defences.vbe.use_case import DOCUMENT, TYPED
+from coldbench.records.words import RECOVERED
 from coldbench.reports.bars import bars
 from coldbench.reports.blocks import Chart
 from coldbench.reports.claims import (
@@ -15,7 +16,6 @@ from coldbench.reports.claims import (
     verdicts,
 )
 from coldbench.reports.results import Results
-from coldbench.runner.verdict import RECOVERED
 
 _USE_CASE = {"workload": "use-case"}
 
@@ -33,7 +33,7 @@ def _costs(results: Results) -> Iterator[Chart]:
 
 
 PAPER = Paper(
-    "Volatility",
+    "Volatile by encryption (vbe)",
     "Sartakov and Kapitza, Protecting Secrets of Persistent Systems with Volatility. Its speeds "
     "are from an EPYC 7281.",
     [

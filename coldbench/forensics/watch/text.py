@@ -25,16 +25,20 @@ def describe(watch: Watch) -> str:
     return printable("\n\n".join([*parts, "\n".join(ending)]))
 
 
-def _secret(secret: WatchedSecret, watch: Watch) -> Iterator[str]:
+def sentence(secret: WatchedSecret, watch: Watch) -> str:
+    """What became of one secret. A report's page says the same."""
     title = f"secret {secret.name} ({secret.size} bytes)"
     seen = f"was seen {secret.seen}" if secret.seen else "was not seen arriving"
     if secret.verdict == "wiped":
-        yield f"WIPED: {title} {seen}, and is gone at {' and '.join(watch.moments)}"
-    elif secret.verdict == "unproven":
-        yield f"UNPROVEN: {title} {seen}"
-    else:
-        runs = f", in {secret.runs_left} of {watch.runs} runs" if watch.runs > 1 else ""
-        yield f"LEFT: {title} is in {_count(len(secret.copies), 'place')}{runs}; it {seen}"
+        return f"{title} {seen}, and is gone at {' and '.join(watch.moments)}"
+    if secret.verdict == "unproven":
+        return f"{title} {seen}"
+    runs = f", in {secret.runs_left} of {watch.runs} runs" if watch.runs > 1 else ""
+    return f"{title} is in {_count(len(secret.copies), 'place')}{runs}; it {seen}"
+
+
+def _secret(secret: WatchedSecret, watch: Watch) -> Iterator[str]:
+    yield f"{secret.verdict.upper()}: {sentence(secret, watch)}"
     for copy in secret.copies[:_COPIES_SHOWN]:
         yield from ("", *_copy(copy))
     if hidden := secret.copies[_COPIES_SHOWN:]:
@@ -44,19 +48,22 @@ def _secret(secret: WatchedSecret, watch: Watch) -> Iterator[str]:
 def _copy(copy: Copy) -> Iterator[str]:
     form = "" if copy.form == "bytes" else f" as {copy.form}"
     address = "" if copy.address is None else f" at {copy.address:#x}"
-    when = f"given back to the kernel by {copy.when}" if copy.given_back else f"at {copy.when}"
     yield f"  {copy.length} bytes{form}{address}, in {copy.place.text}"
     writer = ", written by:" if copy.writer else ""
-    yield f"  in {copy.program} (process {copy.process}), {when}{writer}"
-    for depth, caller in enumerate(copy.writer[:_CALLERS_SHOWN]):
-        yield f"    #{depth} {_caller(caller)}"
+    yield f"  in {copy.program} (process {copy.process}), {when(copy)}{writer}"
+    for depth, frame in enumerate(copy.writer[:_CALLERS_SHOWN]):
+        yield f"    #{depth} {caller(frame)}"
     if copy.place.kind == "stack" and writer and (copy.writer[0].module or "").startswith("ld-"):
         yield "    (the dynamic linker saves registers at the first call of a library's function)"
 
 
-def _caller(caller: Caller) -> str:
-    place = f"({caller.module}+{caller.offset:#x})" if caller.module else f"{caller.offset:#x}"
-    return " ".join(filter(None, [caller.function, caller.source or place]))
+def when(copy: Copy) -> str:
+    return f"given back to the kernel by {copy.when}" if copy.given_back else f"at {copy.when}"
+
+
+def caller(frame: Caller) -> str:
+    place = f"({frame.module}+{frame.offset:#x})" if frame.module else f"{frame.offset:#x}"
+    return " ".join(filter(None, [frame.function, frame.source or place]))
 
 
 def _count(number: int, noun: str) -> str:

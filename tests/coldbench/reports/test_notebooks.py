@@ -52,12 +52,14 @@ def charts(html):
 @pytest.mark.parametrize(
     ("name", "wanted"),
     [
-        ("leakage", ["attack got", "Physical memory", "chance", "recovery", "lifetime", "fades"]),
+        ("leakage", ["Physical memory", "chance", "recovery", "lifetime", "fades"]),
         ("performance", ["beside their peers", "scales", "delay", "aeskeyfind", "TRESOR"]),
     ],
 )
 def test_a_notebook_makes_real_results_and_draws_them(folder, name, wanted):
-    drawn = charts(executed(name, folder))
+    html = executed(name, folder)
+    assert ("No secret leaked" in html) == (name == "leakage")
+    drawn = charts(html)
     assert [title for title in wanted if title not in drawn] == []
 
 
@@ -81,4 +83,4 @@ def test_every_chart_says_where_and_in_what_unit_and_the_page_stands_alone(
         assert file.stem == "grid" or any(re.search(r" \(\S+\)$", t) for t in texts), file.name
         assert file.with_suffix(".csv").read_text().count("\n") > 1
     with in_browser(Path(shutil.copy(written.html, tmp_path))) as page:
-        assert page.locator("figure img").count() == len(drawings)
+        assert page.locator("a[download$='.svg']").count() == len(drawings)

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import shlex
 import shutil
 from pathlib import Path
@@ -13,7 +14,8 @@ import typer
 import coldbench
 from coldbench import bench, reports
 from coldbench.cli import main
-from coldbench.reports import claims
+from coldbench.reports import claims, sections
+from coldbench.reports.entries import Entry
 from coldbench.runner import run as running
 from coldbench.runner.plan import resolve
 from coldbench.sweeps import matrix as matrices
@@ -45,7 +47,7 @@ def benchmark(file, speed, spread=0.0, name="aes-128-ctr seal on 1 core", size=1
 
 def command(monkeypatch, line):
     monkeypatch.setattr("sys.argv", shlex.split(line))
-    monkeypatch.setattr("coldbench.cli._show_progress", lambda: None)
+    monkeypatch.setattr("coldbench.progress.show", lambda: None)
     monkeypatch.setattr("signal.signal", lambda *_: None)
     with pytest.raises(SystemExit) as ended:
         main()
@@ -70,7 +72,9 @@ def test_a_report_has_the_records_figures_and_versions_and_no_secret(tmp_path):
     }
     assert lengths == {secret.name: secret.longest_match for secret in run.secrets}
     (drawn,) = (table(file) for file in folder.glob("report/map-*.csv"))
-    copies = {int(row["start"]) for row in drawn if row["boot"] == "control" and row["name"]}
+    copies = {
+        int(row["start"]) for row in drawn if (row["boot"], row["kind"]) == ("control", "copy")
+    }
     assert copies == {p.address for found in run.boot("control").findings for p in found.places}
 
     text = "".join(file.read_text() for file in (written.html, *written.files))
@@ -108,7 +112,7 @@ def test_the_grid_marks_a_broken_claim_and_gives_an_invalid_run_no_verdict(toys)
     kept = {(row[3], row[5]): row[6] for row in grid.data.rows if row[1] == "cold-boot"}
     assert (kept["fault=fragment", "data"], kept["fault=fragment", "key"]) == (False, True)
     assert kept["fault=harmless-mutants", "data"] is None
-    assert "Not as claimed" in grid.svg and "No verdict" in grid.svg
+    assert "1 of 2 leaked" in grid.svg and "proves nothing" in grid.svg
 
 
 def test_a_partial_set_says_what_is_missing(toys):
@@ -228,7 +232,7 @@ def test_every_command_that_a_paper_names_exists(monkeypatch):
     monkeypatch.setattr(running, "run_scenario", plan_only)
     rows = [row for paper in reports.paper_tables(reports.Results()) for row in paper.rows]
     tests = "".join(file.read_text() for file in Path(__file__).parents[2].rglob("test_*.py"))
-    for line in {row[3] for row in rows if row[2] == "not run"}:
+    for line in {row[3] for row in rows if row[2] in ("not run", "left to a test")}:
         _, verb, name, *_ = shlex.split(line)
         if verb == "run":
             assert command(monkeypatch, line) == 0, line
@@ -237,11 +241,52 @@ def test_every_command_that_a_paper_names_exists(monkeypatch):
     assert len(asked) > 10
 
 
+def test_the_papers_command_plans_all_that_any_claim_needs(monkeypatch, capsys):
+    planned = coldbench.papers(dry_run=True).needs
+    assert set(planned.topics) == {"seal", "tresor", "hypercrypt", "bear", "vbe"}
+    # A stand-in record for each planned run must be the one that some claim asks for.
+    record = coldbench.load_run(RECORD)
+    entries = [Entry(s, record, Path(), Path(), ".") for s in planned.scenarios]
+    asked, runs = [], reports.Results.runs
+    monkeypatch.setattr(reports.Results, "runs", lambda *a: asked.append(runs(*a)) or [])
+    reports.paper_tables(reports.Results(entries))
+    assert len(asked) >= len(entries) > 20 and all(asked)
+    assert command(monkeypatch, "coldbench papers none") == 2
+    assert "hypnoguard" in capsys.readouterr().err
+
+
+def test_the_papers_command_runs_what_is_lacking_once_and_leaves_no_claim_not_run(
+    toys, monkeypatch, capsys
+):
+    def claim(**settings):
+        judge = claims.verdicts("toy", "cold-boot", settings=settings, protected=["data"])
+        return claims.Claim("Section 1", "The data is safe.", judge)
+
+    fast = claims.Claim("Table 1", "Fast.", claims.measured("seal", ".*", lambda r: r.ours > 1, ""))
+    paper = claims.Paper("Toy", "", [claim(), claim(tags=False), claim(fault="fragment"), fast])
+    monkeypatch.setattr(sections, "papers", lambda: {"toy": paper})
+    row = bench.compare("seal", "a row", "GB/s", bench.Figure(2, 0), None, None)
+    topics = []
+    monkeypatch.setattr(bench, "run", lambda topic: topics.append(topic) or bench.Result((row,)))
+    matrix("out")
+    for _ in range(2):
+        toys.clear()
+        assert command(monkeypatch, "coldbench papers --out out") == 1
+        assert "Toy: reproduced 3, differs 1." in capsys.readouterr().out
+        assert (topics, len(reports.load("out").entries)) == (["seal"], 3 + 2)
+    assert toys == []
+    assert [row["Standing"] for row in table("out/report/paper-toy.csv")].count("differs") == 1
+
+
 def test_hostile_text_stays_text_in_the_page_the_charts_and_the_csv(tmp_path, in_browser):
     def poison(record):
         record["scenario"] |= {"defence": HOSTILE, "settings": {HOSTILE: HOSTILE}}
         record |= {key: [HOSTILE] for key in ("notes", "reasons", "emulated")}
         record |= {"status": "unexpected", "versions": {HOSTILE: HOSTILE}, "started": HOSTILE}
+        record |= dict.fromkeys(("defence_summary", "attack_summary", "reach"), HOSTILE)
+        record["boots"][0] |= {"flaw": f"`{HOSTILE}`", "unencrypted": [[HOSTILE, 0, 4096]]}
+        place = {"address": 0, "length": 8, "bits": 64, "writer": [HOSTILE]}
+        record["secrets"][0]["places"] = [place | dict.fromkeys(("form", "holder"), HOSTILE)]
         for named in (record["secrets"], record["checks"], record["boots"][0]["findings"]):
             named[0]["name"] = HOSTILE
 
@@ -250,7 +295,7 @@ def test_hostile_text_stays_text_in_the_page_the_charts_and_the_csv(tmp_path, in
     written = coldbench.report(folder, against=recorded(tmp_path / "plain"))
     with in_browser(written.html) as page:
         assert page.locator("script, #injected, [onerror]").count() == 0
-        assert HOSTILE.replace("\x1b", "\\x1b") in page.inner_text("h1")
+        assert HOSTILE.replace("\x1b", "\\x1b") in page.inner_text("main")
     assert all(file.parent == folder / "report" for file in written.files)
     drawings = [ElementTree.parse(file) for file in written.files if file.suffix == ".svg"]
     assert any("=1+1<img" in "".join(svg.getroot().itertext()) for svg in drawings)
@@ -258,6 +303,7 @@ def test_hostile_text_stays_text_in_the_page_the_charts_and_the_csv(tmp_path, in
     sheets = [table(file) for file in written.files if file.suffix == ".csv"]
     cells = [cell for sheet in sheets for row in sheet for cell in row.values()]
     assert any(c.startswith("'=1+1") for c in cells) and not any(c.startswith("=") for c in cells)
+    assert not re.search(r"(?<!\\)[<\[`$]", (folder / "report/summary.md").read_text())
     assert HOSTILE in shlex.split(reports.load(folder).entries[0].command)
 
 

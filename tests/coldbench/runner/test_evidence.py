@@ -7,7 +7,7 @@ import pytest
 
 import coldbench
 from coldbench.defences.base import WIPED
-from coldbench.runner.verdict import RECOVERED
+from coldbench.records.words import RECOVERED
 
 pytestmark = pytest.mark.usefixtures("toys")
 

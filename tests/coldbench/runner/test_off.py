@@ -6,6 +6,7 @@ import pytest
 
 from coldbench.emu.memory import MemoryImage
 from coldbench.errors import InputError
+from coldbench.records.text import describe
 from coldbench.runner.coverage import SAMPLE_SIZE, coverage
 from coldbench.runner.plan import Refused, resolve
 from coldbench.scenario import Scenario
@@ -78,7 +79,8 @@ def test_a_shutdown_leaves_the_pattern_unless_linux_wipes_what_is_freed(coldbenc
     (left,) = run.boot("mutant-control").finding("marker").coverage
     assert left.image == "ram" and left.size > 32 * MIB
     assert left.holders["free page"] > 0.9
-    assert "At the look off, the pattern marker fills nothing." in run.notes
+    said = " ".join(describe(run).split())
+    assert "The pattern marker fills nothing. In its control it fills" in said
     assert "volume" in {image.name for image in run.boot("defended").images}
 
 

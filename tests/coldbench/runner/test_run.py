@@ -59,11 +59,12 @@ def test_the_user_sees_progress_and_then_a_row_for_each_secret(first):
     done, directory = first
     assert directory.name in done.stderr
     assert done.stderr.index("defended: capturing") < done.stderr.index("defended: searching")
-    rows = {row[0]: row[1:] for row in map(str.split, done.stdout.splitlines()) if row}
+    rows = {row[0]: row[1:] for row in map(str.split, done.stdout.splitlines()[::-1]) if row}
     assert rows["app-data"][:2] == ["64", "64"]
     assert rows["app-data"][2] == "4"
     assert all(rows[name][3:5] == ["leaked", "leaked"] for name in STANDARD)
     assert rows["Status:"] == ["expected"]
+    assert "All 5 secrets leaked. That is as expected." in done.stdout
     assert (directory / "defended/worker.log").read_text() == ""
 
 
