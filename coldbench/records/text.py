@@ -17,7 +17,8 @@ def describe(run: Run) -> str:
     blocks = [f"{s.defence} against {s.attack}, {s.state} ({machine})"]
     if run.secrets:
         blocks += [_secrets(run), *_followed(run)]
-    blocks.append(_checks(run))
+    if run.checks:
+        blocks.append(_checks(run))
     blocks.append("\n".join([*notes(run), *(f"Emulated: {line}" for line in run.emulated)]))
     return printable("\n\n".join([*blocks, answer(run).text()]))
 

@@ -141,7 +141,8 @@ def _checks_in_brief(checks: Sequence[CheckResult]) -> str:
 
 def _attacked(run: Run) -> Iterator[str]:
     s = run.scenario
-    system = "" if s.system == "small" else f" that runs {s.system}"
+    booted = f"the image {s.image.name}" if s.image else s.system
+    system = "" if s.system == "small" else f" that runs {booted} on {s.firmware.upper()},"
     secrets = len({secret.name for secret in run.secrets})
     yield (
         f"An emulated machine{system} with {rounded_size(s.memory)} of RAM, "

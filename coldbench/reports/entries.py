@@ -121,9 +121,10 @@ class Entry:
         return self._command("run", [_operand(self.scenario.attack)], self.hardware, self.chosen)
 
     def tracing(self, secret: SecretResult) -> str | None:
-        """Names the holder and writer of each copy of a secret, if a Linux guest held it."""
+        """Names the holder and writer of each copy of a secret, if its guest can be traced."""
         s = self.scenario
-        if not self.run or "kernel" not in self.run.versions or s.attack not in ATTACKS:
+        traceable = self.run and (s.image or "kernel" in self.run.versions)
+        if not (self.run and traceable and s.attack in ATTACKS):
             return None
         attacks = accepted({s.attack: ATTACKS[s.attack].settings_type})
         settings = {key: value for key, value in self.chosen.items() if key not in attacks}
@@ -142,6 +143,9 @@ class Entry:
         options = {"state": s.state, **hardware, "seed": s.seed}
         if s.system == "small":  # The default, with the only firmware that it has.
             del options["system"], options["firmware"]
+        elif s.image:  # The defence file says that it boots one.
+            del options["system"]
+            options["image"] = s.image.name
         given = [word for k, v in options.items() if v is not None for word in (f"--{k}", str(v))]
         line = ["coldbench", verb, _operand(defence), *words, *given, *set_options(settings)]
         return shlex.join(line)
@@ -149,7 +153,9 @@ class Entry:
     @property
     def replay(self) -> str | None:
         """Runs it again and compares, in the first folder that was read."""
-        return shlex.join(["coldbench", "replay", _operand(self.directory)]) if self.run else None
+        image = ["--image", self.scenario.image.name] if self.scenario.image else []
+        line = ["coldbench", "replay", _operand(self.directory), *image]
+        return shlex.join(line) if self.run else None
 
     @property
     def reporting(self) -> str:

@@ -106,6 +106,22 @@ def test_an_included_run_is_replayed_from_the_first_folder(tmp_path):
     ]
 
 
+def test_the_commands_of_a_run_of_an_image_name_it(tmp_path):
+    image = {"name": "mine.qcow2", "size": 1, "sha256": "0"}
+    folder = recorded(tmp_path / "run", lambda r: r["scenario"].update(system="image", image=image))
+    (entry,) = reports.load(folder).entries
+    for line in (entry.command, entry.replay, entry.tracing(entry.run.secrets[1])):
+        assert "--image mine.qcow2" in line and "--system" not in line
+
+
+def test_the_command_that_traces_a_leak_has_only_the_defences_settings(tmp_path):
+    (entry,) = reports.load(recorded(tmp_path / "run")).entries
+    assert "decay" in entry.chosen
+    words = shlex.split(entry.tracing(entry.run.secret("password")))
+    assert words[:5] == ["coldbench", "trace", "luks-suspend", "--secret", "password"]
+    assert "--set" not in words and "--machine" not in words
+
+
 def test_the_grid_marks_a_broken_claim_and_gives_an_invalid_run_no_verdict(toys):
     matrix("out", '[settings]\nfault = ["fragment", "harmless-mutants"]')
     (grid,) = reports.grid(reports.load("out"))
