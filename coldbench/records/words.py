@@ -28,6 +28,7 @@ _STANDINGS: dict[Status, str] = {
     "unexpected": "That is not what the defence claims.",
     "invalid": "Something went wrong with the test itself.",
 }
+_FILES_CONTROL = "control"  # The mutant of a defence file, which is often the unmended original.
 _ROLE = re.compile(r"(?:look-\d+-)?(?:check-\d+-)?(defended|control|undisturbed|mutant)")
 
 
@@ -88,7 +89,7 @@ def headline(run: Judged) -> str:
         return "This run proves nothing" + f", though {seen} leaked" * bool(seen)
     phrases: dict[str, list[str]] = {}
     for look, secrets in by_look(run).items():
-        phrases.setdefault(_outcome(secrets), []).append(str(look))
+        phrases.setdefault(_outcome(secrets), []).append(f'"{look}"')
     several = len(by_look(run)) > 1
     clauses = [f"at {listed(at)}, {text}" if several else text for text, at in phrases.items()]
     checks = tried_checks(run)
@@ -130,7 +131,9 @@ def _outcome(secrets: Sequence[SecretResult]) -> str:
         clauses.append(f"{listed(leaked)} leaked")
     if suspect:
         clauses.append(f"{listed(suspect, 2)} {'is' if len(suspect) == 1 else 'are'} suspect")
-    return ", and ".join(clauses) or "no secret leaked"
+    if len(secrets) > 2:
+        return ", and ".join(clauses) or f"none of the {len(secrets)} secrets leaked"
+    return ", and ".join(clauses) or f"{listed(s.name for s in secrets)} did not leak"
 
 
 def _checks_in_brief(checks: Sequence[CheckResult]) -> str:
@@ -147,7 +150,7 @@ def _attacked(run: Run) -> Iterator[str]:
     yield (
         f"An emulated machine{system} with {rounded_size(s.memory)} of RAM, "
         f"{_STATES.get(str(s.state), s.state)}."
-        + f" It had been given {counted(secrets, 'secret')} to keep."
+        + f" The attacker is after {counted(secrets, 'secret')}."
         * bool(secrets)
     )
     yield f"Defence: {defence_name(s)}. {run.defence_summary or ''}".strip()
@@ -158,18 +161,22 @@ def _attacked(run: Run) -> Iterator[str]:
 
 
 def _found(run: Run) -> Iterator[str]:
-    looks = by_look(run)
+    looks, others = by_look(run), _unjudged(run)
     for look, secrets in looks.items():
         groups: dict[str, list[str]] = {}
         for secret in sorted(secrets, key=lambda s: (not s.surprises, not lost(s))):
             groups.setdefault(_fate(secret, run), []).append(secret.name)
         found = [f"{fate}: {listed(names)}." for fate, names in groups.items()]
         if len(looks) > 1:
-            yield f"At the look {look}. {' '.join(found)}"
-        elif all(secret.verdict == "protected" for secret in secrets) and run.status != "invalid":
+            yield f'At the look "{look}". {" ".join(found)}'
+        elif (
+            {s.verdict for s in secrets} == {"protected"} and run.status != "invalid" and not others
+        ):
             yield from [f"Nothing. {found[0]}", *found[1:]]
         else:
             yield from found
+    if others:
+        yield f"Also found, though this defence says nothing of them: {listed(others)}."
     for title, secret in titled(run.secrets).items():
         if secret.rate and 0 < (secret.instants_leaked or 0) < (secret.instants or 0):
             yield f"{title} leaked at only some instants ({secret.rate})."
@@ -188,6 +195,13 @@ def _found(run: Run) -> Iterator[str]:
 
 
 _CHECKED = {True: "held", False: "failed", None: "got no verdict"}
+
+
+def _unjudged(run: Run) -> list[str]:
+    """The secrets that the machine under test gave away, and that no claim is about."""
+    judged = {secret.name for secret in run.secrets}
+    looks = (look for boot in run.boots if role(boot.name) == "defended" for look in boot.looks)
+    return [f.name for look in looks for f in look.findings if f.leaked and f.name not in judged]
 
 
 def _filled(coverage: Sequence[Coverage]) -> str:
@@ -276,14 +290,22 @@ def mutant_name(boot: str) -> str:
 def control_of(secret: SecretResult) -> str:
     """Where the attack had to find it, as the end of a sentence."""
     if secret.control_look:
-        return f"at the look {secret.control_look}"
+        return f'at the look "{secret.control_look}"'
     return where(secret.control)
 
 
 def where(boot: str) -> str:
+    if mutant_name(boot) == _FILES_CONTROL:
+        return "on the control build"
     if role(boot) == "mutant":
         return f"on a build broken on purpose ({mutant_name(boot)})"
     return "with the protection off" if role(boot) == "control" else "in this same run"
+
+
+def control_title(boot: str) -> str:
+    if (name := mutant_name(boot)) == _FILES_CONTROL:
+        return "Control: another build"
+    return f"Control: broken on purpose ({name})" if name else "Control: protection off"
 
 
 def purpose(boot: BootRecord) -> tuple[str, str]:
@@ -291,9 +313,9 @@ def purpose(boot: BootRecord) -> tuple[str, str]:
     match role(boot.name):
         case "mutant":
             why = f"{boot.flaw or ''} The attack must succeed here.".strip()
-            return f"Control: broken on purpose ({mutant_name(boot.name)})", why
+            return control_title(boot.name), why
         case "control":
-            return "Control: protection off", "The same secrets, where the attack must find them."
+            return control_title(boot.name), "The same secrets, where the attack must find them."
         case "undisturbed":
             return "Left alone", "It is not attacked, and shows that the owner gets the data back."
     return "Under test", f"The machine that the verdicts are about. {boot.flaw or ''}".strip()

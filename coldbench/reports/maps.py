@@ -7,7 +7,7 @@ from itertools import groupby
 
 from coldbench.records.boot import ImageRecord, LookResult, Span
 from coldbench.records.run import Run, SecretResult
-from coldbench.records.words import control_look, mutant_name, role
+from coldbench.records.words import control_look, control_title, role
 from coldbench.reports.blocks import Cell, Chart, Table, render
 from coldbench.reports.entries import Entry
 from coldbench.reports.results import Results
@@ -164,8 +164,7 @@ def panels(run: Run | None) -> list[Panel]:
     for name, secrets in controlled.items():
         seen = control_look(run, next(iter(secrets.values())))
         if seen and name in usable and role(name) != "defended":
-            how = f"broken on purpose ({mutant_name(name)})" if mutant_name(name) else None
-            add(name, seen, f"Control: {how or 'protection off'}", list(secrets.values()))
+            add(name, seen, control_title(name), list(secrets.values()))
     return list(made.values())[:_MAX_PANELS]
 
 

@@ -70,7 +70,7 @@ def _program(watched: Watched) -> Program:
         if s.copies
     ]
     looks = f"{counted(watch.looks, 'look')} in {counted(watch.runs, 'run')}"
-    remarks = [*watch.problems, *watch.notes, f"There were {looks}; the program {watch.ended}."]
+    remarks = [*watch.problems, *watch.notes, f"It took {looks}; the program {watch.ended}."]
     headline = "; ".join(text.sentence(secret, watch) for secret in watch.secrets)
     return Program(watched, _STATUSES.get(watch.status, "unexpected"), headline, tables, remarks)
 

@@ -28,7 +28,7 @@ def traces(results: Results) -> Iterator[Traced]:
         title = f"{trace.secret} under {defence_name(trace.scenario)}, {trace.scenario.state}"
         rows = [_row(copy) for copy in trace.remaining]
         table = Table(f"trace-{trace.secret}", "", COPY_HEADS, rows, "The copies that remain.")
-        headline = f"{len(rows)} of {counted(len(trace.copies), 'copy', 'copies')} remain"
+        headline = f"Copies that remain: {len(rows):,} of {len(trace.copies):,}"
         if trace.leaks and not rows:
             headline += ", but some were there during the look"
         chart = lifetime(trace) if trace.copies else None

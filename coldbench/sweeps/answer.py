@@ -20,7 +20,7 @@ Named = tuple[str, Judged]
 """A run, after the title that tells it from the others."""
 
 _NOTHING, _GONE, _SOME, _ALL = _GROUPS = (
-    "Nothing leaked from",
+    "None of the secrets tried leaked from",
     "Secrets were there at first, and gone by the last look, with",
     "In at least one run, secrets {lost} with",
     "In every run, every secret leaked from",

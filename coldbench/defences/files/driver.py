@@ -86,7 +86,8 @@ class FileDefence(LinuxDefence):
         return made
 
     def flaw(self, mutant: str) -> str:
-        return "It is built as the defence file's table `control` says."
+        assert self.described.control
+        return f"It differs in {'; '.join(_settings_of(self.described.control)) or 'nothing'}."
 
     def _claims(self, table: ClaimTable | StepTable, look: str | None) -> Claims:
         control = CONTROL if self.described.control else None
@@ -191,6 +192,19 @@ class FileDefence(LinuxDefence):
             yield
         except ColdbenchError as error:
             raise type(error)(f"{self.files[0]}: {key}: {error}") from error
+
+
+def _settings_of(table: BaseModel, prefix: str = "") -> Iterator[str]:
+    """The keys that a table sets, with their values where those are plain words."""
+    for key in sorted(table.model_fields_set):
+        name, value = prefix + key.replace("_", "-"), getattr(table, key)
+        words = value if isinstance(value, list) else [value]
+        if isinstance(value, BaseModel):
+            yield from _settings_of(value, f"{name}.")
+        elif words and all(isinstance(word, str) for word in words):
+            yield f"`{name} = {' '.join(words)}`"
+        else:
+            yield f"`{name}`"
 
 
 def load_defence(path: Path, *, within: Path | None = None) -> type[Defence]:

@@ -7,6 +7,8 @@ import pytest
 
 import coldbench
 from coldbench.cli.matrix import describe_matrix
+from coldbench.defences.base import Claim
+from coldbench.defences.files.driver import load_defence
 from coldbench.records import words
 from coldbench.records.answer import escaped
 from coldbench.records.text import describe
@@ -17,13 +19,13 @@ pytestmark = pytest.mark.usefixtures("toys")
 @pytest.mark.parametrize(
     ("attack", "settings", "headline", "brief"),
     [
-        ("cold-boot", {}, "No secret leaked", "nothing leaked"),
+        ("cold-boot", {}, "data and key did not leak", "nothing leaked"),
         ("cold-boot", {"fault": "fragment"}, "data leaked", "1 of 2 leaked"),
         ("cold-boot", {"fault": "harmless-mutants"}, "This run proves nothing", "proves nothing"),
         (
             "cold-boot",
             {"fault": "loses-data"},
-            "No secret leaked; 1 of 2 checks failed",
+            "data and key did not leak; 1 of 2 checks failed",
             "nothing leaked, 1 of 2 checks failed",
         ),
         ("flip", {}, "The check held", "check held"),
@@ -34,8 +36,26 @@ def test_the_headline_follows_the_verdicts(attack, settings, headline, brief):
     run = coldbench.run("toy", attack, settings=settings)
     assert (words.headline(run), words.brief(run)) == (headline, brief)
     said = words.answer(run).text()
-    assert ("Nothing." in said) == headline.startswith("No secret")
+    assert ("Nothing." in said) == headline.startswith("data and key")
     assert ("searched" in said) == (attack == "cold-boot")
+
+
+def test_a_leak_that_no_claim_is_about_is_still_told(toy_classes, monkeypatch):
+    monkeypatch.setattr(
+        toy_classes["toy"], "claims", lambda *_: [Claim("key", "protected", "skip-wipe")]
+    )
+    answer = words.answer(coldbench.run("toy", "cold-boot", settings={"fault": "fragment"}))
+    assert answer.headline == "key did not leak"
+    assert answer.parts["What leaked"] == [
+        "Protected: key.",
+        "Also found, though this defence says nothing of them: data.",
+    ]
+
+
+def test_a_defence_files_control_is_described_by_what_differs():
+    driver = load_defence(Path(__file__).parents[3] / "examples/shutdown.toml")
+    flaw = driver(driver.settings_type()).flaw("control")
+    assert flaw == "It differs in `kernel.arguments = init_on_free=0`."
 
 
 def test_a_run_says_the_same_in_the_terminal_the_summary_and_the_page():
@@ -55,7 +75,7 @@ def test_a_matrix_counts_only_real_defences_and_a_secret_that_stays_is_not_gone(
     )
     said = " ".join(describe_matrix(coldbench.matrix("sweep.toml", out="out", jobs=1)).split())
     assert "All 5 runs came out as expected" in said
-    assert "Nothing leaked from toy (asleep)." in said
+    assert "None of the secrets tried leaked from toy (asleep)." in said
     assert "gone by the last look, with agent (awake)." in said
     summary = Path("out/summary.md").read_text()
     assert "toy and agent against cold-boot" in summary

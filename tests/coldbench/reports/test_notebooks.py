@@ -58,7 +58,7 @@ def charts(html):
 )
 def test_a_notebook_makes_real_results_and_draws_them(folder, name, wanted):
     html = executed(name, folder)
-    assert ("No secret leaked" in html) == (name == "leakage")
+    assert ("None of the 8 secrets leaked" in html) == (name == "leakage")
     drawn = charts(html)
     assert [title for title in wanted if title not in drawn] == []
 

@@ -89,8 +89,10 @@ def test_the_list_says_what_leaked_and_an_invalid_run_protects_nothing(matrix, i
     with in_browser(matrix.html) as page:
         assert page.inner_text(".subject").endswith("toy and agent against cold-boot and flip")
         results = page.locator(".run > summary .result").all_inner_texts()
-        assert {"data leaked", "No secret leaked", "This run proves nothing"} <= set(results)
-        assert "At loaded, token leaked; at locked, no secret leaked" in results
+        assert {"data leaked", "data and key did not leak", "This run proves nothing"} <= set(
+            results
+        )
+        assert 'At "loaded", token leaked; at "locked", token did not leak' in results
         assert page.locator(".run.invalid").count() > 0
         assert page.locator(".run.invalid .protected").count() == 0
 
@@ -111,7 +113,7 @@ def test_a_replay_command_copied_from_the_page_repeats_the_run(
     matrix, in_browser, monkeypatch, capsys
 ):
     with in_browser(matrix.html, unfolded=False) as page:
-        follow(page, page.get_by_role("link", name="No secret leaked").first)
+        follow(page, page.get_by_role("link", name="data and key did not leak").first)
         page.locator(".run[open] pre", has_text="replay").click()
         line = page.evaluate("getSelection().toString()")
     monkeypatch.chdir("out")
@@ -122,7 +124,7 @@ def test_a_replay_command_copied_from_the_page_repeats_the_run(
         main()
     said = capsys.readouterr().out
     assert ended.value.code == 0
-    assert "No secret leaked" in said and "Every verdict is as recorded" in said
+    assert "data and key did not leak" in said and "Every verdict is as recorded" in said
 
 
 def test_a_narrow_window_shows_every_cell_with_its_attacks_name(matrix, in_browser):
