@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-import shutil
 import socket
+import subprocess
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
@@ -311,7 +311,9 @@ class Machine(ABC):
 
     def copy_disk(self, disk: Path, directory: Path) -> MemoryImage:
         """Save what the guest would now read from a disk, as a raw image."""
-        copy = shutil.copyfile(disk, directory / f"{disk.stem}.raw")
+        copy = directory / f"{disk.stem}.raw"
+        if subprocess.run(["cp", "--sparse=always", "--", disk, copy]).returncode:
+            raise BrokenError(f"{disk} could not be copied to {copy}")
         return MemoryImage(disk.stem, copy, (Range(0, copy.stat().st_size),))
 
     @property

@@ -26,6 +26,7 @@ from coldbench.emu.trace.tracer import Chain, Pattern, Site, Tracer
 from coldbench.errors import BrokenError, InputError
 from coldbench.forensics.copies import Copy, Exposed, exposed, unwatched_copies, watched_copies
 from coldbench.forensics.encrypted import Tracked, track
+from coldbench.forensics.relocation import Layout
 from coldbench.records.answer import counted
 from coldbench.records.folders import new_directory, write_whole
 from coldbench.runner import inputs
@@ -146,6 +147,8 @@ def _trace(plan: Plan, secret: str, look: str, directory: Path) -> Trace:
     with Tracer(patterns) as tracer, TemporaryDirectory(dir=directory) as scratch:
         progress.stage("booting under the tracer")
         with replace(plan, attack=_Watching(tracer)).start(directory / "traced") as victim:
+            goes_off = isinstance(victim, LinuxVictim) and "off" in plan.looks.values()
+            layout = Layout.of(victim.guest) if goes_off else None
             armed = tracer.now()
             victim.finish(look)
             looked = tracer.now()
@@ -167,7 +170,7 @@ def _trace(plan: Plan, secret: str, look: str, directory: Path) -> Trace:
             tallies = list(tracer.tallies())
             chains += [tally.chain for tally in tallies]
             notes = list(_notes(tracer, expected, actual, found))
-            symbols = _symbols(victim, chains, notes, Path(scratch))
+            symbols = _symbols(victim, chains, layout, notes, Path(scratch))
         copies = list(watched_copies(tracer, events, forms, ram, symbols))
         copies += unwatched_copies(writers, copies, symbols)
         copies = _with_holders(copies, ram, victim, notes)
@@ -232,13 +235,15 @@ def _notes(
         yield f"The record filled up, and the last {tracer.lost_events} stores are not shown."
 
 
-def _symbols(victim: Victim, chains: Iterable[Chain], notes: list[str], scratch: Path) -> Symbols:
+def _symbols(
+    victim: Victim, chains: Iterable[Chain], layout: Layout | None, notes: list[str], scratch: Path
+) -> Symbols:
     sites = {site for chain in chains for site in chain}
     if not isinstance(victim, LinuxVictim):
         return _symbols_of_an_image(sites, victim.binaries(), notes)
     try:
         kallsyms = _kallsyms(
-            victim, sorted({s.address for s in sites if s.address >= KERNEL_SPACE})
+            victim, sorted({s.address for s in sites if s.address >= KERNEL_SPACE}), layout
         )
     except BrokenError as error:
         notes.append(f"The kernel's functions have no names: {error}")
@@ -262,12 +267,29 @@ def _symbols_of_an_image(sites: set[Site], files: list[Path], notes: list[str]) 
     return Symbols(sites, b"\n".join(lines).decode(), files)
 
 
-def _kallsyms(victim: LinuxVictim, addresses: Sequence[int]) -> str:
-    """Asking only at the end keeps the question's own stores from overwriting copies."""
+def _kallsyms(victim: LinuxVictim, addresses: Sequence[int], then: Layout | None) -> str:
+    """Asking only at the end keeps the question's own stores from overwriting copies.
+
+    If the guest boots again before it can be asked, `then` is the layout of the addresses.
+    """
     if (kernel := victim.guest.image.spec.kernel) and kernel.symbols:
         return kernel.symbols.read_text()
     if addresses and not victim.unlock():
         raise BrokenError("the password did not unlock the guest")
+    if not (then and addresses):
+        return _symbols_near(victim, addresses)
+    now = Layout.of(victim.guest)
+    text = _symbols_near(victim, sorted(filter(None, (then.moved(a, now) for a in addresses))))
+    lines = (line.partition(" ") for line in text.splitlines())
+    back = ((now.moved(int(address, 16), then), rest) for address, _, rest in lines)
+    # Code that the new boot lacks must not pass for the end of its neighbour.
+    lost = (
+        f"{start:x} t ? [{name}]" for name, start in then.starts.items() if name not in now.starts
+    )
+    return "\n".join([*(f"{address:x} {rest}" for address, rest in back if address), *lost])
+
+
+def _symbols_near(victim: LinuxVictim, addresses: Sequence[int]) -> str:
     text = ""
     for start in range(0, len(addresses), _ADDRESSES_PER_COMMAND):
         words = " ".join(map(hex, addresses[start : start + _ADDRESSES_PER_COMMAND]))

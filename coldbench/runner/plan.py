@@ -185,6 +185,8 @@ def resolve(scenario: Scenario) -> Plan:
         raise Refused(f"{pair} cannot run on {scenario.machine}: {reason}")
     if scenario.state not in (None, "awake") and scenario.bare_metal:
         raise Refused(f"{pair} cannot run asleep on {scenario.machine}, which has no sleep state")
+    if stack.states == ("off",) and not states:
+        raise Refused(f"{pair} makes no sense: that attack needs a machine that has power")
     if scenario.state is None or scenario.state not in states:
         raise Refused(f"{pair} makes sense only {' or '.join(states) or 'in different states'}")
     if not scenario.bare_metal and scenario.memory < stack.min_memory:

@@ -18,7 +18,6 @@ class ImageStep(Step):
     stage: str
 
     def take(self, victim: Any) -> None:
-        progress.stage(self.stage)
         with victim.blaming(self.stage):
             self.do(victim)
         victim.state = self.leads_to or victim.state
@@ -34,6 +33,7 @@ class Wait(ImageStep):
     timeout: float
 
     def do(self, victim: ImageVictim) -> None:
+        progress.stage(f"{self.stage}: waiting for {self.text!r}")
         victim.wait_for_text(self.console, self.text, self.timeout)
 
 

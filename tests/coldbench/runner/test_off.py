@@ -4,8 +4,10 @@ from pathlib import Path
 
 import pytest
 
+import coldbench
 from coldbench.emu.memory import MemoryImage
 from coldbench.errors import InputError
+from coldbench.forensics.relocation import Layout
 from coldbench.records.text import describe
 from coldbench.runner.coverage import SAMPLE_SIZE, coverage
 from coldbench.runner.plan import Refused, resolve
@@ -36,6 +38,7 @@ def test_the_control_is_a_power_cut_and_only_that_must_leak(how):
     ("given", "reason"),
     [
         ({"attack": "dma"}, "only asleep or awake or s2idle"),
+        ({"defence": EXAMPLE, "attack": "dma"}, "needs a machine that has power"),
         ({"state": "asleep", "how": "reboot"}, "that needs --state off"),
         ({"defence": EXAMPLE, "how": "reboot"}, "its steps say how"),
     ],
@@ -100,3 +103,18 @@ def test_the_attackers_own_boot_finds_what_is_left(coldbench_run, how):
     run = coldbench_run("none", "warm-reboot", state="off", settings={"switch-off": how}, **SMALL)
     assert_claims_hold(run)
     assert all(each.control_leaked for each in run.secrets)
+
+
+def test_an_address_moves_with_its_module():
+    then = Layout({"_text": 0x1000, "xts": 0x8000, "gone": 0x9000})
+    now = Layout({"_text": 0x3000, "xts": 0xA000})
+    moved = [then.moved(address, now) for address in (0x10, 0x1234, 0x8010, 0x9010)]
+    assert moved == [None, 0x3234, 0xA010, None]
+
+
+@guest
+@long
+def test_a_trace_names_the_kernels_code_after_a_shutdown(tmp_path):
+    trace = coldbench.trace("none", "disk-key", state="off", out=tmp_path, **SMALL)
+    chains = [store.chain for copy in trace.copies for store in copy.stores]
+    assert "crypt_setkey" in {frame.function for chain in chains for frame in chain}
