@@ -36,8 +36,15 @@ class Rig:
 
     def run(self, attack, *, memory=SMALL, cpus=2, state=None, **settings):
         machine = {"memory": memory, "cpus": cpus, "state": state, "seed": 1}
-        out = self._folders.mktemp("run")
+        out = self._last_out = self._folders.mktemp("run")
         return coldbench.run("hypnoguard", attack, **machine, settings=dashed(settings), out=out)
+
+    def last_wake(self, run, check):
+        """What Hypnoguard said last, in the latest run's defended boot for a check."""
+        (boot,) = (b for b in run.boots if check in b.checks and b.name.endswith("defended"))
+        return (
+            (self._last_out / boot.directory / "serial.log").read_text().rpartition(" sealed ")[2]
+        )
 
     def leaks(self, victim, images=None):
         """The names of the secrets in RAM and video memory now, or in the given images."""

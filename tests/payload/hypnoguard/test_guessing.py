@@ -53,18 +53,13 @@ def test_right_wrong_and_deletion_attempts_look_alike_on_the_bus(rig):
         assert "The key has been deleted" in victim.machine.screen_text()
 
 
-def test_another_os_can_neither_read_the_key_nor_test_a_password(rig):
-    with rig.boot("guess") as victim:
-        victim.sleep()
-        assert rig.plan("guess").attack.check(guess.NO_ORACLE, victim)
-        assert "Hypnoguard has stopped" in victim.machine.screen_text()
-
-
-@pytest.mark.long
-def test_every_way_of_guessing_fails_and_works_on_its_mutant(rig):
-    run = rig.run("guess", threshold=2)
+@pytest.mark.parametrize("cpus", [1, pytest.param(2, marks=pytest.mark.long)])
+def test_every_way_of_guessing_fails_and_works_on_its_mutant(rig, cpus):
+    run = rig.run("guess", cpus=cpus, threshold=2)
     assert run.status == "expected", run.reasons
     assert [(c.held, c.control_held) for c in run.checks if c.control] == [(True, False)] * 3
+    assert "The key has been deleted" in rig.last_wake(run, guess.NO_FREE_GUESS)
+    assert "Hypnoguard has stopped" in rig.last_wake(run, guess.NO_ORACLE)
 
 
 def test_a_deletion_password_ends_in_a_proof_that_a_verifier_accepts(rig, tmp_path):

@@ -1,4 +1,4 @@
-"""Changed RAM never resumes. The long tests are whole runs, with a mutant beside each check."""
+"""Changed RAM never resumes: a whole run, with a mutant beside each check."""
 
 import pytest
 
@@ -6,39 +6,37 @@ from coldbench.attacks import tamper
 
 pytestmark = pytest.mark.guest
 
+CHANGED, NOT_AUTHENTIC = "Memory was changed during sleep", "The sleep header is not authentic"
+REASONS = {
+    tamper.FLIPPED: CHANGED,
+    tamper.FLIPPED_LEAVES_NOTHING: CHANGED,
+    tamper.SWAPPED: CHANGED,
+    tamper.changed(tamper.HEADER): NOT_AUTHENTIC,
+    tamper.changed(tamper.WAKING_VECTOR): NOT_AUTHENTIC,
+    tamper.changed(tamper.LOADER): "The TPM holds no key for this launch",
+    tamper.changed(tamper.BODY): "The payload has been changed",
+    tamper.changed(tamper.ACPI_CODE): "ACPI tables were changed",
+    tamper.REPLAYED: "comes from an earlier sleep",
+    tamper.FORGED: NOT_AUTHENTIC,
+}
 
-@pytest.mark.parametrize(
-    ("check", "message"),
-    [
-        (tamper.FLIPPED_LEAVES_NOTHING, "Memory was changed during sleep"),
-        (tamper.changed(tamper.LOADER), "The TPM holds no key for this launch"),
-        (tamper.changed(tamper.BODY), "The payload has been changed"),
-        (tamper.changed(tamper.ACPI_CODE), "ACPI tables were changed"),
-        (tamper.REPLAYED, "comes from an earlier sleep"),
-    ],
-)
-def test_tampering_stops_the_wake_for_the_right_reason(rig, check, message):
+
+@pytest.mark.parametrize("cpus", [1, pytest.param(2, marks=pytest.mark.long)])
+def test_every_kind_of_tampering_is_stopped_for_the_right_reason_and_its_mutant_is_not(rig, cpus):
+    run = rig.run("tamper", cpus=cpus)
+    assert run.status == "expected", run.reasons
+    attacked = {c.name: (c.held, c.control_held) for c in run.checks if c.control}
+    assert attacked == dict.fromkeys(REASONS, (True, False))
+    for check, reason in REASONS.items():
+        said = rig.last_wake(run, check)
+        assert reason in said and "hypnoguard: unsealed" not in said
+
+
+def test_two_cores_leave_no_plaintext_behind_either_and_the_screen_says_why(rig):
     with rig.boot("tamper") as victim:
         victim.sleep()
-        assert rig.plan("tamper").attack.check(check, victim)
-        assert message in victim.machine.screen_text()
-        assert "hypnoguard: unsealed" not in victim.machine.console.text.rpartition(" sealed ")[2]
-
-
-def test_without_their_digest_changed_acpi_tables_resume(rig):
-    with rig.boot("tamper", cpus=1, mutant="unchecked-acpi") as victim:
-        victim.sleep()
-        assert not rig.plan("tamper").attack.check(tamper.changed(tamper.ACPI_CODE), victim)
-        assert "hypnoguard: unsealed" in victim.machine.console.text.rpartition(" sealed ")[2]
-
-
-@pytest.mark.long
-def test_every_kind_of_tampering_is_stopped_and_its_mutant_is_not(rig):
-    run = rig.run("tamper")
-    assert run.status == "expected", run.reasons
-    attacked = [check for check in run.checks if check.control]
-    assert len(attacked) == 10
-    assert all(check.held and check.control_held is False for check in attacked)
+        assert rig.plan("tamper").attack.check(tamper.FLIPPED_LEAVES_NOTHING, victim)
+        assert CHANGED in victim.machine.screen_text()
 
 
 @pytest.mark.long
