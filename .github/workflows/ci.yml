@@ -20,7 +20,9 @@ jobs:
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - uses: actions/cache@v4
         with:
-          path: ~/.cache/coldbench
+          path: |
+            ~/.cache/coldbench/*
+            !~/.cache/coldbench/snapshot-*
           key: coldbench-${{ hashFiles('emu/**', 'payload/vbe/**') }}
       - run: bash .ci/run
       - if: github.event_name == 'schedule'

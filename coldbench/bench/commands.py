@@ -15,7 +15,7 @@ from coldbench.runner import pool
 from coldbench.sizes import GIB, MIB, format_size
 
 # Targets, in seconds but for the last.
-_START_UP, _RUN, _MATRIX, _TENFOLD = 0.3, 20, 600, 11
+_START_UP, _RUN, _MATRIX, _TENFOLD = 0.3, 5, 200, 11
 
 _SMALL, _LARGE = 256 * MIB, 6 * GIB
 _SCRIPT = """import coldbench

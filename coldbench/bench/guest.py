@@ -1,35 +1,63 @@
-"""How soon the guest holds its secrets, beside the same guest on the compressed kernel."""
+"""How soon the guest holds its secrets, and how long a running one takes to search."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from time import perf_counter
 
-from coldbench.bench.base import Figure, Options, Result, compare, interleave, timed
+from coldbench.bench.base import Figure, Options, Result, Row, compare, interleave, timed
 from coldbench.emu.guest import Guest, GuestSpec, prepare
-from coldbench.emu.guest.kernel import stock_kernel
 from coldbench.emu.qemu.machine import QemuMachine
+from coldbench.runner.instants import owners_work, sample
+from coldbench.runner.plan import resolve
 from coldbench.scenario import Scenario
-from coldbench.secrets import standard_plant
+from coldbench.secrets import decoys, standard_plant
 
-_NAME = "boot and plant"
-_PEER = "the compressed kernel"
+_START, _INSTANTS = "boot and plant", "100 instants"
+_INSTANTS_TARGET = 5  # seconds
+_SCENARIO = Scenario(defence="none", attack="cold-boot", state="awake", seed=0)
+_row = partial(compare, "guest", where="emulated", lower_is_better=True)
 
 
 def measure(options: Options) -> Result:
-    if not options.wants(_NAME):
-        return Result(())
-    plant = standard_plant(Scenario(defence="none", attack="cold-boot", seed=0))
+    return Result((*_start(options), *_instants(options)))
 
-    def trial(spec: GuestSpec) -> float:
+
+def _start(options: Options) -> Iterator[Row]:
+    if not options.wants(_START):
+        return
+    plant = standard_plant(_SCENARIO)
+
+    def trial(*, cold: bool) -> float:
         with TemporaryDirectory() as scratch:
-            image = prepare(spec, plant, Path(scratch))
-            with QemuMachine(image.config) as machine:
+            image, start = prepare(GuestSpec(), plant, Path(scratch)), perf_counter()
+            config = replace(image.config, snapshot=None) if cold else image.config
+            with QemuMachine(config) as machine:
                 guest = Guest(machine, image)
-                return timed(guest.boot) + timed(guest.plant)
+                guest.boot()
+                guest.plant()
+                return perf_counter() - start
 
-    specs = {_NAME: GuestSpec(), _PEER: GuestSpec(kernel=stock_kernel().kernel)}
-    samples = interleave({name: partial(trial, specs[name]) for name in specs}, options.repeats)
-    ours, peer = Figure.of(samples[_NAME]), Figure.of(samples[_PEER])
-    return Result(
-        (compare("guest", _NAME, "s", ours, peer, _PEER, where="emulated", lower_is_better=True),)
-    )
+    trial(cold=False)  # This one may have to take the snapshot.
+    samples = interleave({c: partial(trial, cold=c) for c in (False, True)}, options.repeats)
+    yield _row(_START, "s", Figure.of(samples[False]), Figure.of(samples[True]), "no snapshot")
+
+
+def _instants(options: Options) -> Iterator[Row]:
+    """All that a look at a running guest takes: the owner's work, the searches and the capture."""
+    if not options.wants(_INSTANTS):
+        return
+    plan = resolve(_SCENARIO)
+
+    def trial() -> float:
+        with TemporaryDirectory() as scratch, plan.start(Path(scratch)) as victim:
+            secrets, work = [*victim.secrets(), *decoys(_SCENARIO)], owners_work(plan.owner, victim)
+            strike = partial(plan.attack.capture, victim)
+            return timed(
+                lambda: sample(victim, plan.attack, secrets, count=100, work=work, strike=strike)
+            )
+
+    seconds = Figure.of(trial() for _ in range(options.repeats))
+    yield _row(_INSTANTS, "s", seconds, target=_INSTANTS_TARGET, size=plan.scenario.memory)

@@ -89,6 +89,8 @@ def wanted(config: MachineConfig) -> bool:
         raise InputError(f"{SWITCH} must be on or off, not {switch!r}")
     if (config.log_dir / ovmf.VARIABLES_FILE).exists():  # A snapshot would overwrite them.
         return False
+    if cache_root().exists() and not os.access(cache_root(), os.W_OK):
+        return False
     # The processor draws SME's key at power-on. A plugin must see the whole boot.
     return switch == "on" and bool(config.snapshot) and not (config.sme or config.plugin)
 

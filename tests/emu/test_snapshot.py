@@ -1,5 +1,6 @@
 """A machine that starts from a snapshot is the one that was saved, and shares nothing else."""
 
+import os
 import struct
 
 import pytest
@@ -151,6 +152,12 @@ def test_snapshots_can_be_switched_off(boot, point, reached, monkeypatch):
     monkeypatch.setenv(snapshot.SWITCH, "0")
     with pytest.raises(InputError, match="COLDBENCH_SNAPSHOTS must be on or off, not '0'"):
         boot(snapshot=point())
+
+
+def test_a_cache_that_is_read_only_still_serves(boot, point, reached, monkeypatch):
+    with monkeypatch.context() as patch:  # No permission keeps root from writing.
+        patch.setattr(os, "access", lambda path, mode: False)
+        assert not boot(snapshot=point()).restored and not reached
 
 
 def test_a_boot_that_has_shared_a_secret_with_its_tpm_is_not_saved(boot, point):
