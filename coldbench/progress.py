@@ -29,7 +29,8 @@ def counting(what: str, total: int) -> Iterator[Callable[[], None]]:
     done = 0
 
     def say(*, over: bool = False) -> None:
-        _counts.debug("%d of %d %s", done, total, what, extra={"over": over})
+        if total > 1:  # The stages of a single piece say more than a bar could.
+            _counts.debug("%d of %d %s", done, total, what, extra={"over": over})
 
     def advance() -> None:
         nonlocal done

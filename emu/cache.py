@@ -9,17 +9,19 @@ import shutil
 import signal
 import subprocess
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from coldbench.emu import manifest
 from coldbench.errors import BrokenError, InputError
 from coldbench.host import cores
-from coldbench.progress import stage
+from coldbench.progress import counting, stage
 
 MAKE = ("make", f"-j{cores()}")
 
+_NINJA_STEP = re.compile(r"^\[(\d+)/(\d+)\]", re.MULTILINE)
+_NINJA_POLL_SECONDS = 1
 _LOG_LINES_SHOWN = 25
 # make, configure, the linker and QEMU's options give a meaning to other characters.
 _UNFIT = re.compile(r"[^\w./+@~-]")
@@ -113,7 +115,7 @@ class Build:
                     f"building {self.name} needs {error.filename}; see `coldbench doctor`"
                 ) from error
             try:
-                status = process.wait()
+                status = self._count_steps(process) if words[0] == "ninja" else process.wait()
             except BaseException:
                 with suppress(ProcessLookupError):
                     process.send_signal(signal.SIGTERM)  # make and ninja pass this on
@@ -122,6 +124,20 @@ class Build:
         if status:
             tail = self.log.read_text(errors="replace").splitlines()[-_LOG_LINES_SHOWN:]
             raise BrokenError("\n".join([f"building {self.name} failed; see {self.log}", *tail]))
+
+    def _count_steps(self, ninja: "subprocess.Popen[bytes]") -> int:
+        """Wait for ninja, and count the steps that it numbers in the log."""
+        with ExitStack() as bar, self.log.open(errors="replace") as log:
+            advance, counted, status = None, 0, None
+            while status is None:
+                with suppress(subprocess.TimeoutExpired):
+                    status = ninja.wait(_NINJA_POLL_SECONDS)
+                for done, total in _NINJA_STEP.findall(log.read()):
+                    what = f"steps of {self.name}"
+                    advance = advance or bar.enter_context(counting(what, int(total)))
+                    for _ in range(counted, counted := max(counted, int(done))):
+                        advance()
+            return status
 
 
 def entry(name: str, inputs: Iterable[Path | str]) -> Path:

@@ -5,7 +5,7 @@ import importlib
 from coldbench.bench.base import Figure, Options, Result, Row, compare, interleave, timed
 from coldbench.defences.base import DEFENCES
 from coldbench.errors import InputError
-from coldbench.progress import stage
+from coldbench.progress import counting, stage
 
 __all__ = ["Figure", "Options", "Result", "Row", "compare", "interleave", "run", "timed", "topics"]
 
@@ -26,11 +26,14 @@ def run(topic: str | None = None, options: Options | None = None) -> Result:
     options = options or Options()
     rows: list[Row] = []
     missing: dict[str, str] = {}
-    for name in [topic] if topic else modules:
-        stage(f"measuring {name}")
-        result = importlib.import_module(modules[name]).measure(options)
-        rows += [row for row in result.rows if options.wants(row.name)]
-        missing |= result.missing
+    chosen = [topic] if topic else list(modules)
+    with counting("topics", len(chosen)) as advance:
+        for name in chosen:
+            stage(f"measuring {name}")
+            result = importlib.import_module(modules[name]).measure(options)
+            rows += [row for row in result.rows if options.wants(row.name)]
+            missing |= result.missing
+            advance()
     if not rows and missing:
         reasons = "; ".join(f"{name}: {reason}" for name, reason in missing.items())
         raise InputError(f"no row whose name contains {options.only!r} was measured; {reasons}")

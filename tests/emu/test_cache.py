@@ -190,3 +190,16 @@ def test_only_the_entries_of_a_name_that_were_used_last_are_kept():
         os.utime(manifest.path_of(folder), (used, used))
     keep_newest("few", 2)
     assert [folder.exists() for folder in (other, *made)] == [True, True, False, True]
+
+
+def test_ninjas_steps_are_counted_for_a_progress_bar(caplog, monkeypatch, tmp_path):
+    def recipe(build):
+        rules = "rule touch\n  command = touch $out\nbuild a: touch\nbuild b: touch a\n"
+        (build.work / "build.ninja").write_text(rules)
+        build.run("ninja")
+
+    monkeypatch.setenv("COLDBENCH_CACHE", str(tmp_path))
+    with caplog.at_level("DEBUG", "coldbench.progress"):
+        cached("thing", ["1"], recipe)
+    counts = [message for message in caplog.messages if "steps" in message]
+    assert counts == [f"{done} of 2 steps of thing" for done in (0, 1, 2, 2)]
