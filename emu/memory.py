@@ -95,6 +95,21 @@ def without(ranges: Iterable[Range], holes: tuple[Range, ...]) -> Iterator[Range
             yield Range(start, end)
 
 
+def written(fd: int, offset: int, end: int) -> Iterator[Range]:
+    """The parts of a file between two offsets that are not holes."""
+    while True:
+        try:
+            start = os.lseek(fd, offset, os.SEEK_DATA)
+        except OSError as error:
+            if error.errno == errno.ENXIO:  # lseek(2): only holes follow.
+                return
+            raise
+        if start >= end:
+            return
+        offset = min(os.lseek(fd, start, os.SEEK_HOLE), end)
+        yield Range(start, offset)
+
+
 class Memory:
     """Chips that back `ranges`, one after the other, in a file that the emulator maps."""
 
@@ -135,18 +150,7 @@ class Memory:
         return MemoryImage(self.name, path, self.ranges)
 
     def touched(self, offset: int, end: int) -> Iterator[Range]:
-        """The parts of the file between two offsets that are not holes."""
-        while True:
-            try:
-                start = os.lseek(self.fd, offset, os.SEEK_DATA)
-            except OSError as error:
-                if error.errno == errno.ENXIO:  # lseek(2): only holes follow.
-                    return
-                raise
-            if start >= end:
-                return
-            offset = min(os.lseek(self.fd, start, os.SEEK_HOLE), end)
-            yield Range(start, offset)
+        return written(self.fd, offset, end)
 
     def address(self, offset: int) -> int:
         """Where the byte at an offset in the file lies for the machine."""

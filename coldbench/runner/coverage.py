@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 from coldbench.attacks.base import Capture
-from coldbench.emu.memory import MemoryImage
+from coldbench.emu.memory import MemoryImage, written
 from coldbench.records.boot import Coverage, Finding
 from coldbench.runner.holders import holders
 from coldbench.secrets import Pattern
@@ -41,8 +41,9 @@ def explained(found: Finding, capture: Capture, victim: Victim, notes: list[str]
 
 def _count(image: MemoryImage, pattern: Pattern) -> Coverage:
     word = pattern.value
-    starts = range(0, image.path.stat().st_size, _BLOCK)
     with image.path.open("rb") as file:
+        spans = written(file.fileno(), 0, image.path.stat().st_size)
+        starts = sorted({at for s in spans for at in range(s.start & -_BLOCK, s.end, _BLOCK)})
 
         def block(number: int) -> bytes:
             """Just long enough for the copies that start in it."""

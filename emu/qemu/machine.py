@@ -268,14 +268,21 @@ class QemuMachine(QemuBase):
         holes_for_zeros = {"discard": "unmap", "detect-zeroes": "unmap"}
         self.qmp("blockdev-add", **target, **holes_for_zeros, cache={"no-flush": True})
         job = {"job-id": "copying", "auto-dismiss": False}
-        self.qmp("blockdev-backup", device=drive, target="copy", sync="full", **job)
-        while (status := self.qmp("query-jobs")[0])["status"] != "concluded":
-            time.sleep(_JOB_POLL)
+        # A mirror leaves holes where the disk is empty. A backup would allocate all of it.
+        self.qmp("blockdev-mirror", device=drive, target="copy", sync="full", **job)
+        if self._job_at("ready", "concluded")["status"] == "ready":
+            self.qmp("block-job-cancel", device="copying")  # This ends it with a whole copy.
+        status = self._job_at("concluded")
         self.qmp("job-dismiss", id="copying")
         self.qmp("blockdev-del", **{"node-name": "copy"})
         if "error" in status:
             raise BrokenError(f"copying the disk: {status['error']}")
         return MemoryImage("disk", copy, (Range(0, size),))
+
+    def _job_at(self, *statuses: str) -> dict[str, str]:
+        while (job := self.qmp("query-jobs")[0])["status"] not in statuses:
+            time.sleep(_JOB_POLL)
+        return dict(job)
 
     def _characters(self) -> bytes:
         """Text lies one character in four bytes, where no search would recognise it."""

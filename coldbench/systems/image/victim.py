@@ -140,9 +140,6 @@ class ImageVictim(Victim):
         elif self.machine.asleep:
             self.machine.wake()
 
-    def work(self, *, heavy: bool) -> None:
-        time.sleep(_POLL_SECONDS)
-
     def intact(self) -> bool:
         raise self.machine.lacks("way to check an image's data")
 

@@ -11,7 +11,7 @@ HERE = Path(__file__).parent
 _RECIPE = f"""
 gcc -m32 -c '{HERE}/bios.S' && ld -m elf_i386 -Ttext=0x7c00 bios.o -o bios.elf
 objcopy -O binary -j .text bios.elf bios.raw && truncate -s 1M bios.raw
-qemu-img convert -O qcow2 bios.raw bios.qcow2
+qemu-img convert -O qcow2 bios.raw bios.qcow2 && qemu-img resize -q bios.qcow2 1G
 
 gcc -c -O1 -mabi=ms -ffreestanding -fpie -fno-ident -fno-asynchronous-unwind-tables \
     -fno-stack-protector -mgeneral-regs-only '{HERE}/uefi.c'

@@ -25,8 +25,10 @@ SMALL = {"memory": "128M", "cpus": 1, "settings": {"instants": 3}}
 )
 def test_what_is_kept_leaks_and_what_is_wiped_is_protected(described, images, image, attack):
     file, firmware = described(image), image.partition(".")[0]
-    run = coldbench.run(file, attack, firmware=firmware, out=file.parent / "run", **SMALL)
+    out = file.parent / "run"
+    run = coldbench.run(file, attack, firmware=firmware, out=out, keep_images=True, **SMALL)
     assert_claims_hold(run)
+    assert all(copy.stat().st_blocks * 512 < 4 << 20 for copy in out.rglob("disk.raw"))
     assert_leaked(run, "kept", look="off")
     assert_protected(run, "wiped")
     places = {place.image for place in run.secret("kept").places}
