@@ -152,9 +152,14 @@ class Entry:
 
     @property
     def replay(self) -> str | None:
-        """Runs it again and compares, in the first folder that was read."""
+        """Runs it again and compares, in the first folder that was read.
+
+        A record holds neither a user's image nor a supplied secret, so the user fills those in.
+        """
         image = ["--image", self.scenario.image.name] if self.scenario.image else []
-        line = ["coldbench", "replay", _operand(self.directory), *image]
+        supplied = (s.name for s in self.judged.secrets if s.verdict and s.hex is None)
+        files = [w for name in dict.fromkeys(supplied) for w in ("--secret-file", f"{name}=FILE")]
+        line = ["coldbench", "replay", _operand(self.directory), *image, *files]
         return shlex.join(line) if self.run else None
 
     @property

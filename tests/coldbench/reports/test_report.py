@@ -114,6 +114,11 @@ def test_the_commands_of_a_run_of_an_image_name_it(tmp_path):
         assert "--image mine.qcow2" in line and "--system" not in line
 
 
+def test_the_replay_command_asks_for_a_secret_that_was_supplied(tmp_path):
+    folder = recorded(tmp_path / "run", lambda record: record["secrets"][1].update(hex=None))
+    assert reports.load(folder).entries[0].replay.endswith(" . --secret-file password=FILE")
+
+
 def test_the_command_that_traces_a_leak_has_only_the_defences_settings(tmp_path):
     (entry,) = reports.load(recorded(tmp_path / "run")).entries
     assert "decay" in entry.chosen
