@@ -4,6 +4,7 @@ Nothing here needs root or changes the host.
 """
 
 import json
+import re
 import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -14,11 +15,12 @@ from pathlib import Path
 from coldbench.emu.apt_sources import MIRROR, SECURITY_MIRROR, sources_list
 from coldbench.emu.cache import Build, cache_root, cached, entry, is_whole, locked, sha256
 from coldbench.emu.tested import TESTED, Choose, cached_version
-from coldbench.errors import BrokenError
+from coldbench.errors import BrokenError, InputError
 
 GUEST_SUITE = "bookworm"
 
 _ENTRY = "debian-packages"
+_NO_SUCH_PACKAGE = re.compile(r"^E: (?:Unable to locate package |Package ')([^\s']+)", re.M)
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,18 @@ def _apt(build: Build, kind: str, suite: str) -> Iterator[list[str]]:
             hint = f"{MIRROR} and {SECURITY_MIRROR} choose other Debian mirrors"
             raise BrokenError(f"{error}\n{hint}") from None
         yield apt
+
+
+@contextmanager
+def _naming_the_missing(suite: str) -> Iterator[None]:
+    try:
+        yield
+    except BrokenError as error:
+        if missing := _NO_SUCH_PACKAGE.search(str(error)):
+            raise InputError(
+                f"Debian {suite} has no package {missing[1]}, or the mirror no longer serves it"
+            ) from error
+        raise
 
 
 def _field(deb: Path, name: str) -> str:
@@ -140,12 +154,33 @@ def binary_packages(names: Sequence[str], *, with_depends: bool = False) -> Pack
 
     def recipe(build: Build) -> None:
         debs = _downloads(build)
-        with _apt(build, "deb", GUEST_SUITE) as apt:
+        with _apt(build, "deb", GUEST_SUITE) as apt, _naming_the_missing(GUEST_SUITE):
             action = ["install", "--download-only"] if with_depends else ["download"]
             build.run(*apt, *action, "--", *names, cwd=debs)
         _extract(build)
 
     return _read(cached(_ENTRY, _inputs(names, with_depends), recipe))
+
+
+def download(
+    build: Build, suite: str, wanted: Sequence[str | Path], into: Path, status: Path | None = None
+) -> list[Path]:
+    """Fetch into a new folder what it takes to install `wanted`: names, and .deb files.
+
+    `status` is dpkg's list of what is installed already.
+    """
+    (into / "partial").mkdir(parents=True)
+    with _apt(build, "deb", suite) as apt, _naming_the_missing(suite):
+        options = ["-o", f"Dir::Cache::Archives={into}", "-o", "Dir::Cache::pkgcache="]
+        options += ["-o", f"Dir::State::Status={status}"] if status else []
+        build.run(*apt, *options, "install", "--download-only", "--allow-downgrades", "--", *wanted)
+    return sorted(into.glob("*.deb"))
+
+
+def package_versions(status: Path) -> dict[str, str]:
+    """The version of each package in a status file of dpkg's."""
+    text = status.read_text(errors="replace")
+    return dict(re.findall(r"^Package: (\S+)\n(?:.+\n)*?Version: (\S+)$", text, re.MULTILINE))
 
 
 def unpack_source(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import socket
 import subprocess
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
@@ -25,6 +26,7 @@ MIN_MEMORY, MAX_MEMORY = 16 * MIB, 256 * GIB
 MAX_CPUS = 64
 C_BIT = 1 << 47  # With SME, this bit of a physical address has RAM encrypted.
 DEFAULT_TIMEOUT = 180.0  # Generous, because the host may be running many machines.
+_SCREEN_POLL = 0.2  # The card signals no change.
 _LAST_BREATH = 5.0  # How long an emulator that has closed its sockets may take to exit.
 
 Firmware = Literal["bios", "uefi"]
@@ -57,6 +59,8 @@ class SnapshotPoint:
     """What decides the boot beside the configuration, such as a disk's backing file."""
     unread: tuple[Path, ...] = ()
     """The disks of which the guest has needed only the size. They may differ from boot to boot."""
+    stand_in: Callable[[Path], None] | None = None
+    """Writes to the blank that takes an unread disk's place, if the boot needs more than that."""
 
 
 @dataclass(frozen=True)
@@ -249,12 +253,26 @@ class Machine(ABC):
         return self.console.expect(pattern, stage=stage, failures=failures, timeout=timeout)
 
     def screen_text(self) -> str:
-        """The lines of the text screen."""
+        """The lines of the text screen, or of Linux's console on a framebuffer."""
         raise self.lacks("screen")
 
     def picture(self) -> bytes:
         """The screen as a PPM file."""
         raise self.lacks("screen")
+
+    def wait_for_screen(
+        self, pattern: str, *, stage: str, timeout: float = DEFAULT_TIMEOUT
+    ) -> None:
+        """Return once a regular expression matches the screen's text."""
+        deadline = time.monotonic() + timeout
+        while not re.search(pattern, self.screen_text()):
+            if time.monotonic() > deadline:
+                self.screenshot(picture := self.config.log_dir / "timeout.png")
+                raise BrokenError(
+                    f"{stage}: timed out after {timeout:g} s waiting for {pattern!r}; "
+                    f"see {picture} and {self.console.log}"
+                )
+            time.sleep(_SCREEN_POLL)
 
     def screenshot(self, path: Path) -> None:
         """Save the screen as a PNG file."""

@@ -34,6 +34,7 @@ def measure(options: Options) -> Result:
         rows = (
             *bench.start_up(),
             *bench.runs(),
+            *bench.whole_system(),
             *bench.guest_sizes(),
             *bench.guest_growth(),
             *bench.image_growth(),
@@ -99,6 +100,17 @@ class _Bench:
         }
         for name, used in self._time(self._wanted(ways)).items():
             yield _row(name, "s", used.seconds, where="emulated", target=_RUN)
+
+    def whole_system(self) -> Iterator[Row]:
+        """The first use builds Debian 13 and takes its snapshots, and is not timed."""
+        options = ("--seed=1", "--system=debian-13", "--firmware=uefi")
+        ways = {
+            f"debian-13: {defence}": Command((*COMMAND, "run", defence, "cold-boot", *options))
+            for defence in ("none", "hypnoguard")
+        }
+        self._time(self._wanted(ways), once=True)
+        for name, used in self._time(self._wanted(ways)).items():
+            yield _row(name, "s", used.seconds, where="emulated", target=40)
 
     def guest_sizes(self) -> Iterator[Row]:
         """`none` leaves most of RAM untouched. Hypnoguard and its mutant fill it, slowly."""

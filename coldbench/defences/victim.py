@@ -19,6 +19,7 @@ from coldbench.errors import InputError
 from coldbench.scenario import Scenario
 from coldbench.secrets import Secret
 from coldbench.systems import hibernation
+from coldbench.systems.debian import DebianSystem
 from coldbench.systems.small import SmallSystem
 from coldbench.systems.steps import Ending, Sleep, Unlock
 from coldbench.systems.victim import Victim
@@ -26,15 +27,15 @@ from coldbench.systems.victim import Victim
 if TYPE_CHECKING:
     from coldbench.defences.linux import LinuxDefence
 
+_SYSTEMS = {"small": SmallSystem, "debian-13": DebianSystem}
+
 
 @contextmanager
 def boot_linux(
     defences: Sequence[LinuxDefence], scenario: Scenario, attack: Attack, directory: Path
 ) -> Iterator[LinuxVictim]:
     """Boot one system with `defences`, the lowest first; take its default steps; arm them all."""
-    if scenario.system != "small":
-        raise InputError(f"this build cannot boot {scenario.system} yet")
-    system, spec = SmallSystem(scenario), attack.guest_spec()
+    system, spec = _SYSTEMS[scenario.system](scenario), attack.guest_spec()
     hardware: dict[str, Any] = {}
     for defence in defences:
         spec += defence.guest_spec(scenario)

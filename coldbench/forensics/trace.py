@@ -19,7 +19,6 @@ from coldbench.config.settings import Settings, Value
 from coldbench.config.validation import unknown
 from coldbench.defences.base import Claim
 from coldbench.defences.victim import LinuxVictim
-from coldbench.emu.guest.root import programs, root_disk
 from coldbench.emu.machine import MachineConfig
 from coldbench.emu.trace.symbols import KERNEL_SPACE, Symbols
 from coldbench.emu.trace.tracer import Chain, Pattern, Site, Tracer
@@ -254,7 +253,7 @@ def _symbols(
         (scratch / str(number)).mkdir()
         files.append(scratch / str(number) / file.parts[-1])
         files[-1].write_bytes(file.read())
-    for folder in (programs(), root_disk(spec.packages).packages.root):
+    for folder in victim.guest.program_folders(scratch):
         files += sorted(p for p in folder.rglob("*") if p.is_file() and not p.is_symlink())
     return Symbols(sites, kallsyms, files)
 

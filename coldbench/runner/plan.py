@@ -15,6 +15,7 @@ from coldbench.config.validation import unknown
 from coldbench.defences.base import WIPED, CheckClaim, Claim, Defence
 from coldbench.defences.lookup import combine, find_defences, split
 from coldbench.defences.stack import Stack
+from coldbench.emu.guest.debian13 import image as debian13
 from coldbench.errors import InputError
 from coldbench.runner import supplied
 from coldbench.scenario import Image, Scenario
@@ -194,6 +195,8 @@ def resolve(scenario: Scenario) -> Plan:
     try:
         script = stack.script(scenario, scenario.state)
         looks = states_at_looks(script)
+        if scenario.system == "debian-13" and SwitchOff("hibernate") in script:
+            raise InputError("debian-13 has no swap to hibernate to")
         trials = tuple(_Trials(scenario, stack, attack, settings, looks).all())
     except InputError as error:
         raise Refused(f"{pair} makes no sense: {error}") from error
@@ -229,6 +232,8 @@ def _on_its_system(scenario: Scenario, stack: Stack) -> Scenario:
             raise Refused(f"{field}: {scenario.defence} runs only on {' or '.join(possible)}")
     if scenario.bare_metal and (scenario.system, scenario.firmware) != ("small", "bios"):
         raise Refused(f"{scenario.machine} has no other system or firmware: {_BARE_METAL_ONLY}")
+    if scenario.system == "debian-13" and scenario.memory < debian13.MIN_MEMORY:
+        raise Refused(f"memory: debian-13 needs {format_size(debian13.MIN_MEMORY)} or more")
     if (scenario.system, scenario.firmware) == ("small", "uefi"):
         raise Refused("firmware: the small system boots only from bios; debian-13 takes uefi too")
     return scenario

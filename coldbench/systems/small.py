@@ -15,7 +15,7 @@ from coldbench.systems.base import Equip, System
 from coldbench.systems.steps import Command, Do, Ending, Step
 
 _WRITE = f"dd if=/dev/urandom of={MOUNT_POINT}/work bs=64k conv=fsync status=none"
-_SAVE = f"{_WRITE} count=1; usleep 150000"
+_SAVE = f"{_WRITE} count=1; busybox usleep 150000"
 _ORDINARY = f"{_SAVE}; {_SAVE}; {USE_KEY_PAIR}; {_SAVE}"
 _HEAVY = f"{_WRITE} count=64 oflag=direct & {USE_KEY_PAIR}; wait $!"
 # What an init system would do. Process 1 adopts every orphan, and this shell is its last child.

@@ -66,6 +66,11 @@ class Channel:
             raise self.error(stage, f"the command channel failed: {error}") from error
         return request_id
 
+    def skip(self) -> None:
+        """Drop all that has arrived before the agent starts. UEFI prints on every serial port."""
+        while select.select([self._socket], [], [], 0)[0] and self._socket.recv(1 << 16):
+            pass
+
     def take(self, request_id: int, *, stage: str, timeout: float) -> Result:
         """Wait for one reply."""
         self.wait(lambda: request_id in self.replies, stage=stage, timeout=timeout)

@@ -1,19 +1,23 @@
 """A Linux guest on a machine: booting it, planting the secrets, and checking the owner's data."""
 
 import shlex
+from pathlib import Path
 from string import ascii_lowercase
 
 from coldbench.emu.guest import planting
 from coldbench.emu.guest.image import MODULE_FOLDER, GuestImage
 from coldbench.emu.guest.planting import MOUNT_POINT, PROCESSES, Probe
+from coldbench.emu.guest.root import programs, root_disk
 from coldbench.emu.guest.shell import Shell
 from coldbench.emu.guest.spec import Plant
+from coldbench.emu.guest.volume import key_in_header
 from coldbench.emu.machine import DEFAULT_TIMEOUT, Machine
 from coldbench.errors import BrokenError, InputError
 
 FILL_PERCENT = 90
 """Of free memory less 32 MiB. With more, the kernel would reclaim the page cache and its secret."""
 
+_HEADER_AND_FIRST_SLOT = 32768 + 258048  # LUKS2's usual layout, for a key of up to 512 bits
 _LOADKEYS_NAMES = {"de": "de-latin1", "fr": "fr-latin1"}
 
 # Each holder's process id and start time.
@@ -32,6 +36,8 @@ rm /tmp/churn
 class Guest(Shell):
     """One boot of an image. After a reset or a power cut, make a new Guest on the machine."""
 
+    _before_secrets = planting.MOUNT_VOLUME
+
     def __init__(self, machine: Machine, image: GuestImage) -> None:
         super().__init__(machine, image.spec.keymap)
         self.image = image
@@ -45,7 +51,13 @@ class Guest(Shell):
             self.run(f"cd / && cpio -idu < {parcel}", stage="adding the files")
         for name, parameters in self.image.modules.items():
             insmod = shlex.join(["insmod", f"{MODULE_FOLDER}/{name}.ko", parameters])
-            self.run(f"{insmod} || ! dmesg | tail -n 5", stage=f"loading the module {name}")
+            self._load(name, insmod)
+        self._load_keymap()
+
+    def _load(self, module: str, command: str) -> None:
+        self.run(f"{command} || ! dmesg | tail -n 5", stage=f"loading the module {module}")
+
+    def _load_keymap(self) -> None:
         if name := _LOADKEYS_NAMES.get(self.keymap, ""):
             self.run(f"loadkeys -C /dev/tty1 {name}", stage="loading the keymap")
 
@@ -63,9 +75,23 @@ class Guest(Shell):
         """Mount the open volume, and start the programs that hold the secrets."""
         answer = (planting.REMEMBER_PROMPT, self._plant.password)
         self.console(planting.REMEMBER_PASSWORD, [answer], stage="planting the password")
-        self.run(planting.LOAD_SECRETS, stage="planting the secrets")
+        script = f"set -e\n{self._before_secrets}\n{planting.LOAD_SECRETS}"
+        self.run(script, stage="planting the secrets")
         self._probes |= {probe.what: probe for probe in planting.probes(self._plant)}
         self._remember("the processes", _IDENTITIES)
+
+    def volume_key(self, device: str) -> bytes:
+        """The key of a LUKS volume whose first password is the owner's.
+
+        Only the header leaves the guest, so learning the key makes no copy of it there.
+        """
+        command = f"head -c {_HEADER_AND_FIRST_SLOT} -- {shlex.quote(device)}"
+        header = self.run(command, stage=f"reading the header of {device}").data
+        return key_in_header(header, self._plant.password)
+
+    def program_folders(self, scratch: Path) -> list[Path]:
+        """Host folders with the guest's programs and libraries. They may lie in `scratch`."""
+        return [programs(), root_disk(self.image.spec.packages).packages.root]
 
     def fill(self, seed: int = 0, percent: int = FILL_PERCENT) -> int:
         """Fill most of free memory with seeded data for `verify`; return how many bytes."""

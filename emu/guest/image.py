@@ -89,6 +89,8 @@ def prepare(spec: GuestSpec, plant: Plant | None, directory: Path, **hardware: A
 
     `hardware` takes the fields of MachineConfig, such as `memory`, `cpus` and `keyboard`.
     """
+    if spec.debs or spec.setup:
+        raise InputError("the small system installs nothing: debs and setup need debian-13")
     arguments = [*_KERNEL_ARGS, "iommu.strict=1" if spec.iommu else "amd_iommu=off"]
     config = MachineConfig(
         kernel=spec.kernel.image if spec.kernel else unpacked_kernel() / "bzImage",

@@ -50,6 +50,15 @@ def stock_kernel() -> StockKernel:
     return StockKernel(release, binary_packages([f"linux-{name}" for name in names]))
 
 
+def packaged_kernel(package: str) -> tuple[Kernel, str]:
+    """The kernel in a package of Debian's, such as an old point release, and its version."""
+    unpacked = binary_packages([package])
+    if not (image := next(unpacked.root.glob("boot/vmlinuz-*"), None)):
+        raise InputError(f"{package} holds no kernel; name the package of one release")
+    modules = unpacked.root / "lib/modules" / image.name.removeprefix("vmlinuz-")
+    return Kernel(image, modules), unpacked.versions[package]
+
+
 def module_name(path: str | Path) -> str:
     """The name that the kernel knows a module by."""
     return Path(path).name.partition(".ko")[0].replace("-", "_")

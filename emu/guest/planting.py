@@ -29,11 +29,10 @@ _SERVER = "127.0.0.1:4433"
 # With an RSA key exchange, a handshake succeeds only if the private key still decrypts. BusyBox's
 # client names no signature algorithm, which needs the lowest security level.
 _SERVER_OPTIONS = "-www -no_dhe -tls1_2 -cipher AES128-SHA256:@SECLEVEL=0"
-LOAD_SECRETS = f"""set -e
-mkdir -p {MOUNT_POINT}
+MOUNT_VOLUME = f"""mkdir -p {MOUNT_POINT}
 mount -t ext4 -o noatime /dev/mapper/{VOLUME_NAME} {MOUNT_POINT}
-cd {MOUNT_POINT}
-ip link set lo up
+ip link set lo up"""
+LOAD_SECRETS = f"""cd {MOUNT_POINT}
 rm -f /run/openssl.log && mkfifo /run/openssl.log
 feed key.pem | (cd / && exec openssl s_server -accept {_SERVER} {_SERVER_OPTIONS} \\
     -cert {MOUNT_POINT}/certificate.pem -key /dev/stdin 1<>/run/openssl.log) &
@@ -42,7 +41,7 @@ checksum {MOUNT_POINT}{FILE_DATA}
 grep -m1 ACCEPT /run/openssl.log
 """
 # With no openssl on its path, wget uses its own TLS client, which starts much faster.
-USE_KEY_PAIR = f"PATH=/bin wget -qO /dev/null https://{_SERVER}/ 2>/dev/null"
+USE_KEY_PAIR = f"PATH=/none /bin/busybox wget -qO /dev/null https://{_SERVER}/ 2>/dev/null"
 
 _CANARY = hashlib.shake_128(b"coldbench canary").digest(1 << 16)
 

@@ -1,6 +1,5 @@
 """The guest's root: a cached read-only disk of Debian's programs and ours."""
 
-import re
 import shutil
 import subprocess
 from collections.abc import Iterable
@@ -8,16 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from coldbench.emu.cache import Build, cached
-from coldbench.emu.debian import GUEST_SUITE, Packages, binary_packages
+from coldbench.emu.debian import Packages, binary_packages
 from coldbench.emu.guest.volume import make_filesystem
-from coldbench.errors import BrokenError, InputError
 
 BASE_PACKAGES = ("busybox-static", "console-data", "cryptsetup-bin", "kbd", "openssl")
 
 _PROGRAMS = Path(__file__).with_name("programs")
 # Without vector registers, our programs leave no piece of a secret in their saved state.
 _CFLAGS = ("-static", "-O2", "-s", "-mgeneral-regs-only", "-Wall", "-Wextra", "-Werror")
-_NO_SUCH_PACKAGE = re.compile(r"^E: (?:Unable to locate package |Package ')([^\s']+)", re.M)
 _SKELETON = ("root", "run", "tmp", "mnt", "var/log", "usr/local/bin")
 _ACCOUNTS = {
     "etc/passwd": "root:x:0:0::/root:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n",
@@ -42,18 +39,9 @@ def programs() -> Path:
     return cached("guest-programs", [_PROGRAMS, *_CFLAGS], recipe)
 
 
-def _unpack(packages: list[str]) -> Packages:
-    try:
-        return binary_packages(packages, with_depends=True)
-    except BrokenError as error:
-        if missing := _NO_SUCH_PACKAGE.search(str(error)):
-            raise InputError(f"Debian {GUEST_SUITE} has no package {missing[1]}") from error
-        raise
-
-
 def root_disk(packages: Iterable[str] = ()) -> Root:
     """The root with these packages beside the usual ones. Only what is used of it reaches RAM."""
-    unpacked = _unpack(sorted({*BASE_PACKAGES, *packages}))
+    unpacked = binary_packages(sorted({*BASE_PACKAGES, *packages}), with_depends=True)
     ours = programs()
 
     def recipe(build: Build) -> None:

@@ -33,7 +33,8 @@ _IDLE_STARTS, _IDLE_ENDS = "PM: suspend-to-idle\n", "PM: resume from suspend-to-
 # After a wake Linux reconnects a PS/2 keyboard in the background, under a lock that this takes.
 _PS2_KEYBOARD_READY = "echo nothing 2>&- > /sys/bus/serio/devices/serio0/drvctl; true"
 # Linux itself repeats a USB key, and would do so whenever a busy host delayed the key's release.
-_USB_KEYBOARD_READY = """until grep -q 'USB Keyboard' /proc/bus/input/devices; do usleep 20000; done
+_USB_KEYBOARD_READY = """until grep -q 'USB Keyboard' /proc/bus/input/devices
+do busybox usleep 20000; done
 kbdrate --silent --delay 1000000 < /dev/tty1"""
 
 
@@ -63,6 +64,8 @@ class Shell:
 
     A `stage` names the step in errors; it defaults to the command.
     """
+
+    sleep_command = SLEEP_COMMAND
 
     def __init__(self, machine: Machine, keymap: Keymap) -> None:
         self.machine = machine
@@ -180,7 +183,7 @@ class Shell:
 
     def sleep(
         self,
-        command: str = SLEEP_COMMAND,
+        command: str | None = None,
         *,
         to_idle: bool = False,
         timeout: float = DEFAULT_TIMEOUT,
@@ -195,6 +198,7 @@ class Shell:
         def idle() -> bool:
             return _IDLE_STARTS in console.text[start:]
 
+        command = command or self.sleep_command
         script = _TO_IDLE.format(command=command) if to_idle else command
         job = self.start(f"echo {_SLEEP_MARK} > /dev/kmsg\n{script}", stage="going to sleep")
         self._channel.wait(

@@ -70,13 +70,17 @@ class GuestSpec:
     """The kernel's own modules to load, each a name followed by any parameters."""
     extra_modules: tuple[Module, ...] = ()
     packages: tuple[str, ...] = ()
-    """Debian packages, unpacked with their dependencies."""
+    """Debian packages, with their dependencies. The small system only unpacks them."""
+    debs: tuple[Path, ...] = ()
+    """Package files to install with their dependencies, on debian-13."""
+    setup: tuple[str, ...] = ()
+    """Shell commands that finish the build of debian-13. No kernel or service of its own runs."""
     files: tuple[GuestFile, ...] = ()
     """Files in the root. They travel on a disk in the clear, so they must hold no secret."""
     volume_files: tuple[GuestFile, ...] = ()
     """Files on the encrypted volume, by their path below its mount point."""
-    iommu: bool = False
-    """Whether Linux drives the machine's IOMMU."""
+    iommu: bool | None = None
+    """Whether Linux drives the machine's IOMMU. By default only debian-13 does."""
     keymap: Keymap = "us"
     journal: bool = False
     """Whether the volume's file system has a journal, and so survives a power cut."""
@@ -91,9 +95,11 @@ class GuestSpec:
             modules=self.modules + other.modules,
             extra_modules=self.extra_modules + other.extra_modules,
             packages=self.packages + other.packages,
+            debs=self.debs + other.debs,
+            setup=self.setup + other.setup,
             files=self.files + other.files,
             volume_files=self.volume_files + other.volume_files,
-            iommu=self.iommu or other.iommu,
+            iommu=self.iommu if other.iommu is None else self.iommu or other.iommu,
             journal=self.journal or other.journal,
             keymap=_either("keymaps", self.keymap, other.keymap, "us"),
             plain_key=_either("plain volumes", self.plain_key, other.plain_key, None),

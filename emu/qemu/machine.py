@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from tempfile import NamedTemporaryFile
+from tempfile import TemporaryDirectory
 from typing import Self
 
 from coldbench.emu import swtpm
@@ -182,11 +182,12 @@ class QemuMachine(QemuBase):
         self.qmp("input-send-event", events=events)
 
     def screen_text(self) -> str:
-        if self.config.kernel is None:  # Only what boots from a disk ever leaves text mode.
-            with NamedTemporaryFile(prefix="coldbench-") as file:
-                self.qmp("screendump", filename=file.name)
-                if framebuffer.size(picture := file.read()) != framebuffer.TEXT_MODE:
-                    return framebuffer.text(picture)
+        # Only what boots from a disk ever leaves text mode.
+        if (
+            not self.config.kernel
+            and framebuffer.size(ppm := self.picture()) != framebuffer.TEXT_MODE
+        ):
+            return framebuffer.text(ppm)
         high, low = (
             self.qmp("qom-get", path=board.VGA, property=name)
             for name in ("start-high", "start-low")
@@ -194,9 +195,10 @@ class QemuMachine(QemuBase):
         return views.screen_text(self._video.read(0, views.TEXT_MEMORY_SIZE), high << 8 | low)
 
     def picture(self) -> bytes:
-        with NamedTemporaryFile(prefix="coldbench-") as file:
-            self.qmp("screendump", filename=file.name)
-            return file.read()
+        with TemporaryDirectory(dir=self.config.log_dir) as folder:
+            file = Path(folder, "screen.ppm").absolute()  # If QEMU fails, it deletes this.
+            self.qmp("screendump", filename=str(file))
+            return file.read_bytes()
 
     def screenshot(self, path: Path) -> None:
         self.qmp("screendump", filename=str(path.absolute()), format="png")

@@ -160,6 +160,8 @@ def _stand_in(
         if isinstance(value, Path) and value in point.unread:
             with (blank := scratch / f"{point.unread.index(value)}.img").open("wb") as disk:
                 disk.truncate(value.stat().st_size)
+            if point.stand_in:
+                point.stand_in(blank)
             return blank
         if isinstance(value, Path) and value.is_relative_to(config.log_dir) and value.is_file():
             return shutil.copy(value, scratch / "-".join(value.relative_to(config.log_dir).parts))

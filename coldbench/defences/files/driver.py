@@ -1,6 +1,7 @@
 """The driver for a defence that a TOML file describes."""
 
 import codecs
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -13,6 +14,7 @@ from pydantic import BaseModel
 
 from coldbench.attacks.base import ATTACKS, Ability, Attack, Exposure, State
 from coldbench.config import tomlfile
+from coldbench.config.settings import Settings
 from coldbench.defences.base import Claim, Claims, Defence, unclaimed
 from coldbench.defences.files import secrets
 from coldbench.defences.files.image import image_driver
@@ -33,7 +35,7 @@ from coldbench.emu.cache import files_under
 from coldbench.emu.guest import MOUNT_POINT, GuestFile, GuestSpec, Kernel, Module, build_module
 from coldbench.emu.guest.guest import FILL_PERCENT
 from coldbench.emu.guest.kbuild import source_files
-from coldbench.emu.guest.kernel import load_order, read_module, stock_kernel
+from coldbench.emu.guest.kernel import load_order, packaged_kernel, read_module, stock_kernel
 from coldbench.emu.guest.root import root_disk
 from coldbench.emu.machine import Disk, MachineConfig
 from coldbench.errors import ColdbenchError, InputError
@@ -71,6 +73,11 @@ class FileDefence(LinuxDefence):
     """`load_defence` makes a subclass for each file."""
 
     described: ClassVar[DefenceFile]
+
+    def __init__(self, settings: Settings, mutant: str | None = None) -> None:
+        super().__init__(settings, mutant)
+        self._versions: dict[str, str] = {}
+        self._volume_keys: dict[str, Secret] = {}
 
     def claims(self, scenario: Scenario, attack: Attack) -> Claims:
         """With any `claims`, a standard secret that none protects fares as with no defence."""
@@ -111,16 +118,22 @@ class FileDefence(LinuxDefence):
         table = described.kernel
         kernel = Kernel(table.image, table.modules_folder) if table.image else None
         # The guest is built from these later; trying them here lets an error name its key.
-        with self._blaming("packages"):
-            root_disk(described.packages)
-        with self._blaming("kernel.load"):
-            load_order(kernel or stock_kernel().kernel, [entry.split()[0] for entry in table.load])
+        if table.package:
+            with self._blaming("kernel.package"):
+                kernel, self._versions[table.package] = packaged_kernel(table.package)
+        if scenario.system == "small":
+            with self._blaming("packages"):
+                root_disk(described.packages)
+            with self._blaming("kernel.load"):
+                names = [entry.split()[0] for entry in table.load]
+                load_order(kernel or stock_kernel().kernel, names)
         with self._blaming("modules"):
             modules = tuple(map(_module, described.modules))
         on_volume = [file for file in described.files if _place(file).is_relative_to(MOUNT_POINT)]
         planted = [
             GuestFile(f"{_SECRETS}/{name}", secrets.content(scenario, name, table))
             for name, table in self.described.secrets.items()
+            if not table.volume
         ]
         return GuestSpec(
             kernel=kernel,
@@ -128,6 +141,8 @@ class FileDefence(LinuxDefence):
             modules=tuple(table.load),
             extra_modules=modules,
             packages=tuple(described.packages),
+            debs=tuple(described.debs),
+            setup=tuple(described.setup),
             files=tuple(_file(file, "/") for file in described.files if file not in on_volume),
             volume_files=(*(_file(file, MOUNT_POINT) for file in on_volume), *planted),
             keymap=self.described.keymap,
@@ -151,7 +166,18 @@ class FileDefence(LinuxDefence):
         self._run(victim, "arm", self.described.commands.arm)
 
     def before_sleep(self, victim: LinuxVictim) -> None:
+        self._learn_volume_keys(victim)
         self._run(victim, "before-sleep", self.described.commands.before_sleep)
+
+    def wait_for_prompt(self, victim: LinuxVictim) -> None:
+        if prompt := self.described.wake_prompt:
+            victim.machine.wait_for_screen(re.escape(prompt), stage="waiting for the wake-prompt")
+
+    def attempt(self, victim: LinuxVictim, password: str) -> bool | None:
+        """No attack guesses at a file's prompt, so this is the right password."""
+        if self.described.wake_prompt:
+            victim.guest.type(password + "\n")
+        return None
 
     def after_wake(self, victim: LinuxVictim) -> None:
         self._run(victim, "after-wake", self.described.commands.after_wake)
@@ -160,10 +186,22 @@ class FileDefence(LinuxDefence):
         return Exposure(disks=(victim.directory / _SWAP_FILE,) if self.described.swap else ())
 
     def secrets(self, victim: LinuxVictim) -> list[Secret]:
-        own = self.described.secrets.items()
-        return [
+        self._learn_volume_keys(victim)
+        own = [(name, table) for name, table in self.described.secrets.items() if not table.volume]
+        drawn = (
             each for name, table in own for each in secrets.values(victim.scenario, name, table)
-        ]
+        )
+        return [*drawn, *self._volume_keys.values()]
+
+    def _learn_volume_keys(self, victim: LinuxVictim) -> None:
+        for name, table in self.described.secrets.items():
+            if table.volume and name not in self._volume_keys:
+                with self._blaming(f"secrets.{name}"):
+                    key = victim.guest.volume_key(table.volume)
+                self._volume_keys[name] = Secret(key, name)
+
+    def versions(self) -> dict[str, str]:
+        return self._versions
 
     def _run(self, victim: LinuxVictim, key: str, commands: Sequence[CommandTable]) -> None:
         victim.take(*self._commands(victim.scenario, f"commands.{key}", commands))
@@ -255,7 +293,7 @@ def _linux_driver(file: DefenceFile, path: Path) -> type[FileDefence]:
     class Described(FileDefence):
         described = file
         summary = file.summary
-        systems = (file.system.name,) if file.system.name else NoDefence.systems
+        systems = (file.only_system,) if file.only_system else NoDefence.systems
         firmwares = (file.system.firmware,) if file.system.firmware else NoDefence.firmwares
         layer = file.layer
         takes = (*file.takes, *(["the swap disk"] if file.swap else []))
@@ -278,6 +316,7 @@ def _named_files(described: BuildTable) -> Iterator[Path]:
         yield from files_under(kernel.modules_folder)
     for module in described.modules:
         yield from [module.source] if _is_built(module) else source_files([module.source]).values()
+    yield from described.debs
     yield from (file.source for file in described.files if file.source)
 
 

@@ -128,6 +128,8 @@ class ImageFile(Table):
     def _each_secret_can_be_there(self) -> Self:
         typed = {piece.secret for step in self.steps for piece in step.type}
         for name, table in self.secrets.items():
+            if table.volume:
+                raise ValueError(f"{name}: no volume can be read from inside an image")
             if table.is_drawn and not (table.kind in ("password", "pattern") and name in typed):
                 raise ValueError(
                     f"the image cannot know {name}; make it a password or a pattern that a step "

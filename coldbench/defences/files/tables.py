@@ -53,6 +53,8 @@ class SystemTable(Table):
 
 class KernelTable(Table):
     image: HostFile | None = None
+    package: Package | None = None
+    """A kernel of Debian 12's, in place of the small system's usual one."""
     modules_folder: HostFolder | None = None
     arguments: Many[Text] = []
     load: Many[Text] = []
@@ -61,6 +63,8 @@ class KernelTable(Table):
     def _modules_belong_to_an_image(self) -> Self:
         if self.modules_folder and not self.image:
             raise ValueError("modules-folder needs the image that its modules were built for")
+        if self.package and self.image:
+            raise ValueError("give either image or package")
         return self
 
 
@@ -90,6 +94,8 @@ class SecretTable(Table):
     format: Literal["pem", "openssh"] = "pem"
     file: Path | None = None
     """The user's own value. It is read once, and never copied."""
+    volume: Text | None = None
+    """A LUKS volume that the guest makes with the owner's password. The secret is its key."""
     text: Text | None = None
     """What such a file would hold, for a value that is made for tests and may be recorded."""
 
@@ -99,6 +105,10 @@ class SecretTable(Table):
 
     @model_validator(mode="after")
     def _none_is_ignored(self) -> Self:
+        if self.volume:
+            if others := self.model_fields_set - {"volume"}:
+                raise ValueError(f"the key of a volume has no {min(others)}")
+            return self
         if self.file and self.text:
             raise ValueError("give either file or text")
         if not self.is_drawn and self.kind == "pattern":
@@ -182,15 +192,25 @@ class BuildTable(Table):
     """What is put into the guest."""
 
     packages: Many[Package] = []
+    debs: Many[HostFile] = []
+    setup: Many[Text] = []
     kernel: KernelTable = KernelTable()
     modules: Many[ModuleTable] = []
     files: Many[FileTable] = []
 
     @model_validator(mode="after")
     def _sources_fit_the_kernel(self) -> Self:
-        if self.kernel.image and any(module.source.suffix != ".ko" for module in self.modules):
+        other = self.kernel.image or self.kernel.package
+        if other and any(module.source.suffix != ".ko" for module in self.modules):
             raise ValueError("modules: sources are built for Debian's kernel; give yours .ko files")
         return self
+
+    def needs(self) -> dict[str, SystemName]:
+        """The keys that work on one system only, each with that system."""
+        small = {"kernel.image": self.kernel.image, "kernel.package": self.kernel.package}
+        whole = {"debs": self.debs, "setup": self.setup}
+        found: dict[str, SystemName] = {key: "small" for key, used in small.items() if used}
+        return found | {key: "debian-13" for key, used in whole.items() if used}
 
 
 class DefenceFile(BuildTable):
@@ -200,6 +220,8 @@ class DefenceFile(BuildTable):
     layer: Layer = "programs"
     takes: Many[Text] = []
     keymap: Keymap = "us"
+    wake_prompt: Text | None = None
+    """What the screen shows when a machine that was woken wants the password."""
     swap: Annotated[Size, Field(ge=MIB, le=16 * GIB)] | None = None
     control: BuildTable | None = None
     """Another build, which must leak what this one protects."""
@@ -230,6 +252,31 @@ class DefenceFile(BuildTable):
             if self.secrets[name].kind != "pattern":
                 raise ValueError(f'to fill memory with {name}, give it kind = "pattern"')
         return self
+
+    @model_validator(mode="after")
+    def _only_planted_secrets_are_given(self) -> Self:
+        for command in (*self.steps, *(each for _, some in self.commands for each in some)):
+            for name in (command.stdin, *(typed.secret for typed in command.typed)):
+                if name and self.secrets[name].volume:
+                    raise ValueError(f"{name} is made by the guest, so no command can be given it")
+        return self
+
+    @model_validator(mode="after")
+    def _fits_one_system(self) -> Self:
+        needs = self._needs()
+        if len(set(needs.values())) > 1:
+            wishes = ", ".join(f"{key} needs {system}" for key, system in needs.items())
+            raise ValueError(f"no one system fits this file: {wishes}")
+        return self
+
+    def _needs(self) -> dict[str, SystemName]:
+        named = {"system.name": self.system.name} if self.system.name else {}
+        return named | self.needs() | (self.control.needs() if self.control else {})
+
+    @property
+    def only_system(self) -> SystemName | None:
+        """The system that it names, or that one of its keys needs."""
+        return next(iter(self._needs().values()), None)
 
     def control_build(self) -> BuildTable:
         """Each key of `control` replaces this file's own; a file replaces that of its path."""

@@ -1,6 +1,7 @@
 /*
- * Process 1: runs the host's shell commands, any number at a time, over the second serial port.
+ * Runs the host's shell commands, any number at a time, over the second serial port.
  * Requests and replies are a header and a body; channel.py is the other end. Reply 0 says "ready".
+ * It is process 1 of the small system. With --service it is one of systemd's services.
  */
 #include <glob.h>
 #include <linux/random.h>
@@ -48,6 +49,7 @@ struct job {
 
 static struct job *jobs;
 static int channel;
+static bool keeps_vga; /* A whole system has a driver for the card. */
 
 static void receive(void *buffer, size_t size)
 {
@@ -76,7 +78,8 @@ static _Noreturn void become_shell(const char *command, int on_console, int outp
     int input = must(open(on_console ? CONSOLE : "/dev/null", O_RDWR | O_CLOEXEC), "open");
     if (on_console) {
         output = input;
-        vga_transfer(true);
+        if (keeps_vga)
+            vga_transfer(true);
         must(ioctl(input, TIOCSCTTY, 1), CONSOLE);
         dprintf(output, CLEAR_SCREEN);
     }
@@ -183,7 +186,7 @@ static void open_channel(void)
     must(tcsetattr(channel, TCSANOW, &settings), CHANNEL);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
     setenv("PATH", "/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", 1);
     setenv("HOME", "/root", 1);
@@ -192,7 +195,9 @@ int main(void)
     sigaddset(&child, SIGCHLD);
     sigprocmask(SIG_BLOCK, &child, NULL);
     int exits = must(signalfd(-1, &child, SFD_CLOEXEC), "signalfd");
-    vga_transfer(false);
+    keeps_vga = argc < 2 || strcmp(argv[1], "--service");
+    if (keeps_vga)
+        vga_transfer(false);
     open_channel();
     reply(0, 0, NULL, 0);
 

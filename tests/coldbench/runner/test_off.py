@@ -18,7 +18,7 @@ from coldbench.testing import assert_claims_hold, assert_leaked, assert_protecte
 
 guest, long = pytest.mark.guest, pytest.mark.long
 
-EXAMPLE = Path(__file__).parents[3] / "examples/shutdown.toml"
+EXAMPLE = Path(__file__).parents[3] / "examples/audits/init-on-free.toml"
 SMALL = {"memory": "256M", "cpus": 1}
 
 

@@ -21,7 +21,7 @@ def test_every_character_of_a_keymap_arrives_after_a_sleep(booted, keymap, hardw
     text = "".join(each for each in characters(keymap) if each.isprintable())
     assert set(map(chr, range(32, 127))) <= set(text)
     with booted(GuestSpec(keymap=keymap, iommu=keymap == "fr"), **hardware) as guest:
-        assert bool(guest.run("ls /sys/class/iommu").output) == guest.image.spec.iommu
+        assert bool(guest.run("ls /sys/class/iommu").output) == bool(guest.image.spec.iommu)
         guest.sleep()
         guest.wake()
         guest.console("printf 'Text: '; head -n 1 > /tmp/typed", [("Text:", text)])

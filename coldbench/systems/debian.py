@@ -1,0 +1,33 @@
+"""The system debian-13: a whole Debian, as its packages install it, on an encrypted root."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from coldbench.emu.guest import Guest, GuestSpec
+from coldbench.emu.guest.debian13.guest import DebianGuest
+from coldbench.emu.guest.debian13.image import prepare
+from coldbench.emu.qemu.machine import QemuMachine
+from coldbench.systems.base import Equip, System
+from coldbench.systems.small import SmallSystem
+from coldbench.systems.steps import Ending
+
+
+class DebianSystem(SmallSystem):
+    """It holds the same secrets as the small system, and its owner does the same work."""
+
+    @contextmanager
+    def switch_on(
+        self, spec: GuestSpec, hardware: Mapping[str, Any], equip: Equip, directory: Path
+    ) -> Iterator[Guest]:
+        scenario = self.scenario
+        usual = {"memory": scenario.memory, "cpus": scenario.cpus, "firmware": scenario.firmware}
+        image = prepare(spec, self.plant, directory, **{**usual, **hardware})
+        image = replace(image, config=equip(image.config))
+        with QemuMachine(image.config) as machine:
+            yield DebianGuest(machine, image)
+
+    def switch_off_command(self, how: Ending) -> str:
+        return System.switch_off_command(self, how)
