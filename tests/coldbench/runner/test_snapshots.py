@@ -16,12 +16,7 @@ pytestmark = pytest.mark.guest
 
 
 def outcome(run):
-    """The verdicts, and what every boot showed, the controls too."""
-    boots = {
-        boot.name: [({f.name: f.leaked for f in look.findings}, look.checks) for look in boot.looks]
-        for boot in run.boots
-    }
-    return run.status, [(each.name, each.verdict) for each in run.secrets], run.checks, boots
+    return run.status, [(each.name, each.look, each.verdict) for each in run.secrets], run.checks
 
 
 def from_snapshots(run):
@@ -47,9 +42,8 @@ def test_so_are_those_of_other_attacks(defence, attack, settings, tmp_path, monk
         runs[switch] = coldbench.run(
             defence, attack, seed=1, memory="256M", settings=settings, out=tmp_path / switch
         )
-    assert runs["on"].status == runs["off"].status == "expected"
-    on, off = ([(s.name, s.verdict) for s in run.secrets] for run in runs.values())
-    assert on == off
+    assert (from_snapshots(runs["off"]), from_snapshots(runs["on"])) == ({False}, {True})
+    assert runs["on"].status == "expected" and outcome(runs["on"]) == outcome(runs["off"])
 
 
 def test_two_boots_from_one_snapshot_and_seed_share_no_key(hypnoguard_run):
