@@ -34,7 +34,7 @@ class Literals:
         self.size = min(len(image), _MOST_BYTES)
         padding = bytes(native.PADDING)
         self._padded = b"".join((padding, memoryview(image)[-self.size :], padding))
-        self._start = (ctypes.cast(self._padded, c_void_p).value or 0) + native.PADDING
+        self._start = (ctypes.cast(c_char_p(self._padded), c_void_p).value or 0) + native.PADDING
         parts = [part for secret in secrets for part in (secret, *further_parts(secret))]
         self._patterns = [Pattern(0, form, False) for part in parts for form in forms_of(part)]
 
@@ -67,8 +67,13 @@ class Literals:
 
         def search() -> None:
             found: list[object] = []
-            note = _OnMatch(lambda *match: found.append(match) or 0)
-            library.hs_scan(database, c_void_p(self._start), self.size, 0, scratch, note, None)
+
+            def note(*match: object) -> int:
+                found.append(match)
+                return 0
+
+            start, callback = c_void_p(self._start), _OnMatch(note)
+            library.hs_scan(database, start, self.size, 0, scratch, callback, None)
             if not found:
                 raise BrokenError(f"{PEER} missed a secret")
 
