@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from coldbench.defences.bear.tool import bear_run as bear_run
     from coldbench.defences.hypnoguard.deletion import challenge_enrolment as challenge_enrolment
     from coldbench.defences.hypnoguard.deletion import verify_deletion as verify_deletion
+    from coldbench.defences.hypnoguard.package import hypnoguard_deb as hypnoguard_deb
     from coldbench.emu.upkeep import prune_cache as prune_cache
     from coldbench.emu.upkeep import show_cache as show_cache
     from coldbench.errors import BrokenError as BrokenError
@@ -55,6 +56,7 @@ _HOMES = {
     "challenge_enrolment": "defences.hypnoguard.deletion",
     "descramble": "analysis.recovery.descramble",
     "doctor": "toolchain.installation",
+    "hypnoguard_deb": "defences.hypnoguard.package",
     "list_all": "sweeps.catalogue",
     "load_run": "records.run",
     "matrix": "sweeps.matrix",

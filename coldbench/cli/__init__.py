@@ -32,6 +32,7 @@ COMMANDS = {
     "notebooks": "Open the notebooks in JupyterLab.",
     "bear-encrypt": "Build a C program for Bear, and encrypt it.",
     "bear-run": "Boot Bear with your encrypted programs, and run them.",
+    "hypnoguard-deb": "Build Hypnoguard's package for Debian 13.",
     "challenge-enrolment": "Tie a Hypnoguard enrolment to its TPM, for verify-deletion.",
     "verify-deletion": "Check Hypnoguard's proof that its key is deleted.",
 }

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from coldbench.emu.cache import MAKE, Build, cached, files_under
+from coldbench.emu.guest.debian13 import kbuild as debian13
 from coldbench.emu.guest.kernel import module_name, stock_kernel
 from coldbench.errors import BrokenError, InputError
 
@@ -25,12 +26,13 @@ def build_module(
     name: str | None = None,
     includes: Mapping[str, Path] | None = None,
     cflags: Sequence[str] = (),
+    system: str = "small",
 ) -> Path:
     """Build one module into the cache and return its .ko file; its source lines are in a .debug.
 
     `sources` are .c, .S and .h files, or folders of them; no makefile of theirs is run. The module
     is named after the first. `includes` maps a path as `#include` or `.incbin` spells it to a file.
-    The compiler can read no other file but the kernel's headers.
+    The compiler can read no other file but the headers of the kernel that `system` boots.
     """
     given = [sources] if isinstance(sources, Path) else list(sources)
     module = name or module_name(given[0].stem)
@@ -51,32 +53,44 @@ def build_module(
         f"ccflags-y := -I$(src) -Wa,-I$(src) -wrapper $(src)/fenced {' '.join(cflags)}\n"
         "asflags-y := $(ccflags-y)\n"
     )
-    stock, debug = stock_kernel(), f"{module}.debug"
+    debug, small = f"{module}.debug", system == "small"
 
     def recipe(build: Build) -> None:
         for file, path in layout.items():
             (build.work / file).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(path, build.work / file)
         (build.work / "Kbuild").write_text(kbuild)
-        headers = stock.packages.root / "usr/src" / f"linux-headers-{stock.release}"
-        # The headers' own Makefile only includes the common one, by its installed path.
-        common = headers.with_name(headers.name.removesuffix("amd64") + "common")
-        (build.work / "fenced").symlink_to(_fence())
-        allowed = (build.work.resolve(), stock.packages.root.resolve(), "/dev/null", "/dev/urandom")
+        words = [*MAKE, f"M={build.work}", "CONFIG_DEBUG_INFO_BTF_MODULES=", "modules"]
         try:
-            build.run(
-                *(*MAKE, "-C", headers, "-f", common / "Makefile"),
-                *(f"M={build.work}", "CC=gcc", "CONFIG_DEBUG_INFO_BTF_MODULES=", "modules"),
-                env={"FENCE": "".join(f"{each}\n" for each in allowed), "TMPDIR": str(build.work)},
-            )
+            (_make_on_host if small else _make_in_sandbox)(build, words)
         except BrokenError:
             _explain(given[0], build.log.read_text(errors="replace"))
             raise
         build.run("strip", "--strip-debug", "-o", build.out / f"{module}.ko", f"{module}.ko")
         build.run("objcopy", "--only-keep-debug", f"{module}.ko", build.out / debug)
 
-    inputs: list[Path | str] = [stock.version, _FENCE, kbuild, debug, *layout, *layout.values()]
+    kernel = stock_kernel().version if small else debian13.toolchain().name
+    inputs: list[Path | str] = [kernel, _FENCE, kbuild, debug, *layout, *layout.values()]
     return cached(f"module-{module}", inputs, recipe) / f"{module}.ko"
+
+
+def _make_on_host(build: Build, words: Sequence[str]) -> None:
+    stock = stock_kernel()
+    headers = stock.packages.root / "usr/src" / f"linux-headers-{stock.release}"
+    # The headers' own Makefile only includes the common one, by its installed path.
+    common = headers.with_name(headers.name.removesuffix("amd64") + "common")
+    (build.work / "fenced").symlink_to(_fence())
+    allowed = (build.work.resolve(), stock.packages.root.resolve(), "/dev/null", "/dev/urandom")
+    build.run(
+        *words,
+        *("-C", headers, "-f", common / "Makefile", "CC=gcc"),
+        env={"FENCE": "".join(f"{each}\n" for each in allowed), "TMPDIR": str(build.work)},
+    )
+
+
+def _make_in_sandbox(build: Build, words: Sequence[str]) -> None:
+    (build.work / "fenced").symlink_to("/usr/bin/env")  # The sandbox is the fence.
+    debian13.make(build, words)
 
 
 def _fence() -> Path:

@@ -128,7 +128,7 @@ class FileDefence(LinuxDefence):
                 names = [entry.split()[0] for entry in table.load]
                 load_order(kernel or stock_kernel().kernel, names)
         with self._blaming("modules"):
-            modules = tuple(map(_module, described.modules))
+            modules = tuple(_module(table, scenario.system) for table in described.modules)
         on_volume = [file for file in described.files if _place(file).is_relative_to(MOUNT_POINT)]
         planted = [
             GuestFile(f"{_SECRETS}/{name}", secrets.content(scenario, name, table))
@@ -324,8 +324,8 @@ def _is_built(module: ModuleTable) -> bool:
     return module.source.suffix == ".ko"
 
 
-def _module(table: ModuleTable) -> Module:
-    path = table.source if _is_built(table) else build_module(table.source)
+def _module(table: ModuleTable, system: str) -> Module:
+    path = table.source if _is_built(table) else build_module(table.source, system=system)
     read_module(path)
     return Module(path, table.parameters)
 

@@ -12,7 +12,7 @@ from coldbench.toolchain import elf, native
 
 FOLDER = "payload/hypnoguard"
 _SHARED = ("firmware", "payload/crypto", "payload/tpm", f"{FOLDER}/unlock")
-_MODULE_HEADERS = (
+MODULE_HEADERS = (
     *(f"firmware/{name}.h" for name in ("platform/e820", "platform/physical", "lib/types")),
     *(f"{FOLDER}/{name}.h" for name in ("layout", "request", "linux/abi")),
 )
@@ -66,22 +66,30 @@ def payload(mutant: str | None = None) -> Payload:
     return Payload(out / "hypnoguard.bin", out / "hypnoguard.elf")
 
 
-def tool(mutant: str | None = None) -> Path:
-    """The guest's `hypnoguard` program. Only a mutant that edits its own folder changes it."""
-    sources = [*_SHARED, *_MODULE_HEADERS, f"{FOLDER}/platform.h", f"{FOLDER}/tool"]
+def tool(mutant: str | None = None, *, parent: str | None = None) -> Path:
+    """The guest's `hypnoguard` program. Only a mutant that edits its own folder changes it.
+
+    `parent` moves its default directory.
+    """
+    sources = [*_SHARED, *MODULE_HEADERS, f"{FOLDER}/platform.h", f"{FOLDER}/tool"]
     change = _change(mutant, [f"{FOLDER}/tool"]) and _change(mutant, sources)
     makefile = f"{FOLDER}/tool/Makefile"
-    return (
-        native.make("hypnoguard-tool", makefile, sources, change=change, with_bearssl=True)
-        / "hypnoguard"
+    arguments = [f"PARENT={parent}"] if parent else []
+    out = native.make(
+        "hypnoguard-tool", makefile, sources, arguments=arguments, change=change, with_bearssl=True
     )
+    return out / "hypnoguard"
+
+
+def module_sources(mutant: str | None = None) -> Path:
+    folder = f"{FOLDER}/linux"
+    change = _change(mutant, [folder])
+    return native.edited(folder, change) if change else native.ROOT / folder
 
 
 def module(mutant: str | None = None) -> Path:
-    folder = f"{FOLDER}/linux"
-    change = _change(mutant, [folder])
-    sources = native.edited(folder, change) if change else native.ROOT / folder
-    headers = {name: native.ROOT / name for name in _MODULE_HEADERS}
+    sources = module_sources(mutant)
+    headers = {name: native.ROOT / name for name in MODULE_HEADERS}
     return build_module(sources, name="hypnoguard", includes=headers, cflags=["-Werror"])
 
 

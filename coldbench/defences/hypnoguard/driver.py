@@ -11,23 +11,23 @@ from coldbench import progress
 from coldbench.analysis.prove.spec import Proof
 from coldbench.attacks.base import Attack, Exposure
 from coldbench.defences.base import Claims
-from coldbench.defences.hypnoguard import build, claims, leftovers
+from coldbench.defences.hypnoguard import build, claims, leftovers, package
 from coldbench.defences.hypnoguard.exposure import PROMPT, RESERVED, exposure, in_the_clear
 from coldbench.defences.hypnoguard.header import Sealed
 from coldbench.defences.hypnoguard.keys import Keys
+from coldbench.defences.hypnoguard.package import IMAGE_PATH, SETTINGS_PATH, TOOL_PATH
 from coldbench.defences.hypnoguard.settings import HypnoguardSettings
 from coldbench.defences.linux import LinuxDefence, LinuxVictim
 from coldbench.emu.cache import sha256
 from coldbench.emu.guest import MOUNT_POINT, PROCESSES, GuestFile, GuestSpec, Module
 from coldbench.emu.machine import PAGE_SIZE
-from coldbench.emu.memory import Region
+from coldbench.emu.memory import Range, Region, merged
 from coldbench.errors import BrokenError
 from coldbench.scenario import Scenario
 from coldbench.secrets import Secret, rsa_key, secret_of, typed_password
 from coldbench.systems.steps import Do, Look, Script, Step, Wake
 from coldbench.toolchain import native
 
-IMAGE_PATH = "/usr/lib/hypnoguard/hypnoguard.bin"
 KEY_PATH = f"{MOUNT_POINT}/owner.der"
 NONCE_PROMPT = "Verifier's nonce"
 RESUMING = "hypnoguard: unsealed"
@@ -35,10 +35,16 @@ STOPPED = "Hypnoguard has stopped"
 
 _OUTCOMES = "|".join(map(re.escape, (PROMPT, NONCE_PROMPT, RESUMING, STOPPED)))
 _PAGE_DATA_SIZE = 64
+_INSTALL_MUTANT = f"cd {MOUNT_POINT} && cp mutant.bin {IMAGE_PATH} && cp mutant-tool {TOOL_PATH}"
+_ARM = {
+    "small": "hypnoguard arm {options}",
+    "debian-13": f"""echo 'ARM_OPTIONS="{{options}}"' > {SETTINGS_PATH}
+systemctl start hypnoguard || ! hypnoguard status""",
+}
 _KEEP_PAGES = f"""mkfifo /run/keep-pages
 keep-pages {MOUNT_POINT}/page-data 1<>/run/keep-pages 2>&1 &
 head -n 1 /run/keep-pages"""
-_ASK_KEEP_PAGES = "killall -USR1 keep-pages && head -n 1 /run/keep-pages"
+_ASK_KEEP_PAGES = "kill -USR1 $(pidof keep-pages) && head -n 1 /run/keep-pages"
 
 
 def deletion_password(scenario: Scenario, number: int) -> str:
@@ -52,6 +58,7 @@ class Hypnoguard(LinuxDefence):
     settings: HypnoguardSettings
     mutants = tuple(native.mutants(build.FOLDER))
     states = ("asleep", "awake", "s2idle")
+    systems = ("small", "debian-13")
     layer = "firmware"
     takes = ("the waking vector",)
     # The private key enters RAM only at a wake, so only a later image can show it gone.
@@ -90,18 +97,34 @@ class Hypnoguard(LinuxDefence):
             serialization.PrivateFormat.TraditionalOpenSSL,
             serialization.NoEncryption(),
         )
-        files = [
-            GuestFile(IMAGE_PATH, self._payload.image),
-            GuestFile("/usr/bin/hypnoguard", build.tool(self.mutant), executable=True),
-        ]
-        if self.settings.scope == "pages":
-            files.append(GuestFile("/usr/bin/keep-pages", build.example(), executable=True))
-        return GuestSpec(
-            extra_modules=(Module(build.module(self.mutant)),),
-            files=tuple(files),
+        spec = GuestSpec(
             volume_files=(GuestFile("owner.der", key), GuestFile("page-data", self._page_data)),
             keymap=self.settings.layout,
         )
+        if self.settings.scope == "pages":
+            example = GuestFile("/usr/bin/keep-pages", build.example(), executable=True)
+            spec += GuestSpec(files=(example,))
+        return spec + (self._as_package() if scenario.system == "debian-13" else self._as_files())
+
+    def _as_files(self) -> GuestSpec:
+        tool = GuestFile(TOOL_PATH, build.tool(self.mutant), executable=True)
+        return GuestSpec(
+            extra_modules=(Module(build.module(self.mutant)),),
+            files=(GuestFile(IMAGE_PATH, self._payload.image), tool),
+        )
+
+    def _as_package(self) -> GuestSpec:
+        """A mutant's payload and tool replace the installed ones, to share the built system."""
+        deb = package.deb(build.payload().image, build.module_sources(self.mutant))
+        if not self.mutant:
+            return GuestSpec(debs=(deb,))
+        tool = build.tool(self.mutant, parent=package.STATE_PARENT)
+        changed = GuestFile("mutant.bin", self._payload.image), GuestFile("mutant-tool", tool)
+        return GuestSpec(debs=(deb,), volume_files=changed)
+
+    def install(self, victim: LinuxVictim) -> None:
+        if self.mutant and victim.scenario.system == "debian-13":
+            victim.guest.run(_INSTALL_MUTANT, stage="installing the mutant")
 
     def arm(self, victim: LinuxVictim) -> None:
         settings, guest = self.settings, victim.guest
@@ -118,8 +141,8 @@ class Hypnoguard(LinuxDefence):
             stage="enrolling",
         )
         listed = ["--process", *PROCESSES.values()] if settings.scope == "processes" else []
-        arm = ["hypnoguard arm --cipher", settings.cipher, "--scope", settings.scope, *listed]
-        guest.run(" ".join(arm), stage="arming")
+        options = " ".join(["--cipher", settings.cipher, "--scope", settings.scope, *listed])
+        guest.run(_ARM[victim.scenario.system].format(options=options), stage="arming")
         if settings.scope == "pages":
             self._page_checksum = guest.run(_KEEP_PAGES, stage="starting keep-pages").output
         self._system_ram = _system_ram(guest.run("cat /proc/iomem").output)
@@ -215,4 +238,6 @@ class Hypnoguard(LinuxDefence):
 def _system_ram(iomem: str) -> list[range]:
     """The whole pages that Linux may use."""
     found = re.findall(r"^(\w+)-(\w+) : System RAM", iomem, re.MULTILINE)
-    return [range(int(a, 16), (int(b, 16) + 1) // PAGE_SIZE * PAGE_SIZE) for a, b in found]
+    # Under UEFI the list also breaks in the middle of a page, around what the boot loader passed.
+    spans = merged(Range(int(first, 16), int(last, 16) + 1) for first, last in found)
+    return [range(start, end // PAGE_SIZE * PAGE_SIZE) for start, end in spans]

@@ -22,8 +22,8 @@ def cipher(mutant: str | None = None) -> Path:
     return native.make("tresor", f"{FOLDER}/Makefile", cipher_sources(), change=change)
 
 
-def module(mutant: str | None = None) -> Path:
-    """tresor.ko, as shipped or with a mutant's edits."""
+def module(mutant: str | None = None, system: str = "small") -> Path:
+    """tresor.ko for a system's kernel, as shipped or with a mutant's edits."""
     change = native.mutant(FOLDER, mutant)
     top = native.edited(FOLDER, change) if change else native.ROOT / FOLDER
     assembly = sorted(path for path in top.glob("*.S") if path.name != "host_key.S")
@@ -33,4 +33,5 @@ def module(mutant: str | None = None) -> Path:
         name="tresor",
         includes={f"{FOLDER}/{path.name}": path for path in included},
         cflags=["-Werror"],
+        system=system,
     )

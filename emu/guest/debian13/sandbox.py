@@ -42,19 +42,36 @@ def run(build: Build, script: str, outputs: Iterable[Path] = ()) -> None:
     """Run a script under `set -e`. It can write to each of `outputs`, by its name, in OUT."""
     build.work.chmod(0o700)  # The tree has set-user-ID programs.
     options: list[Sequence[str | Path]] = [
-        ("--unshare-all", "--unshare-user", "--uid", "0", "--gid", "0", "--cap-drop", "ALL"),
-        ("--cap-add", "CAP_DAC_OVERRIDE"),  # Over the user's own files only, such as /etc/shadow.
-        ("--die-with-parent", "--new-session", "--clearenv", "--hostname", "debian"),
-        *(("--setenv", *variable) for variable in _ENVIRONMENT.items()),
         ("--bind", tree(build), "/", "--proc", "/proc", "--dev", "/dev", "--tmpfs", "/run"),
         ("--bind", tree(build), WHOLE_TREE, "--bind", shared(build), SHARED, "--tmpfs", OUT),
     ]
     for file in outputs:
         file.touch()
         options.append(("--bind", file, f"{OUT}/{file.name}"))
+    _confined(build, options, "fakeroot-sysv", "sh", "-exc", script)
+
+
+def run_on(build: Build, usr: Path, script: str) -> None:
+    """Run a script on a /usr that it cannot change. It can write to `build.work`, at that path."""
+    options: list[Sequence[str | Path]] = [
+        ("--ro-bind", usr, "/usr", "--dev", "/dev", "--tmpfs", "/tmp"),
+        *(("--symlink", f"usr/{name}", f"/{name}") for name in ("bin", "lib", "lib64")),
+        ("--bind", build.work, build.work),
+    ]
+    _confined(build, options, "sh", "-ec", script)
+
+
+def _confined(build: Build, mounts: Iterable[Sequence[str | Path]], *command: str) -> None:
+    options: list[Sequence[str | Path]] = [
+        ("--unshare-all", "--unshare-user", "--uid", "0", "--gid", "0", "--cap-drop", "ALL"),
+        ("--cap-add", "CAP_DAC_OVERRIDE"),  # Over the user's own files only, such as /etc/shadow.
+        ("--die-with-parent", "--new-session", "--clearenv", "--hostname", "debian"),
+        *(("--setenv", *variable) for variable in _ENVIRONMENT.items()),
+        *mounts,
+    ]
     words = [word for option in options for word in option]
     try:
-        build.run("bwrap", *words, "--chdir", "/", "fakeroot-sysv", "sh", "-exc", script)
+        build.run("bwrap", *words, "--chdir", "/", *command)
     except BrokenError as error:
         if (cause := str(error).rpartition("\n")[2]).startswith(_NO_NAMESPACE):
             raise BrokenError(

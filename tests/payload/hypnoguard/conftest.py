@@ -12,8 +12,10 @@ from coldbench.scenario import Scenario
 SMALL = "256M"
 
 
-def dashed(settings):
-    return {name.replace("_", "-"): value for name, value in settings.items()}
+def scenario(*, memory=SMALL, cpus=2, state=None, system="small", firmware="bios", **settings):
+    dashed = {name.replace("_", "-"): value for name, value in settings.items()}
+    machine = {"memory": memory, "cpus": cpus, "system": system, "firmware": firmware}
+    return {**machine, "state": state, "seed": 1, "settings": dashed}
 
 
 class Rig:
@@ -22,11 +24,8 @@ class Rig:
     def __init__(self, folders):
         self._folders = folders
 
-    def plan(self, attack="cold-boot", *, memory=SMALL, cpus=2, state=None, **settings):
-        machine = {"memory": memory, "cpus": cpus, "state": state, "seed": 1}
-        return resolve(
-            Scenario(defence="hypnoguard", attack=attack, **machine, settings=dashed(settings))
-        )
+    def plan(self, attack="cold-boot", **options):
+        return resolve(Scenario(defence="hypnoguard", attack=attack, **scenario(**options)))
 
     @contextmanager
     def boot(self, attack="cold-boot", **options):
@@ -34,10 +33,9 @@ class Rig:
         with self.plan(attack, **options).start(self._folders.mktemp("guest")) as victim:
             yield victim
 
-    def run(self, attack, *, memory=SMALL, cpus=2, state=None, **settings):
-        machine = {"memory": memory, "cpus": cpus, "state": state, "seed": 1}
+    def run(self, attack, **options):
         out = self._last_out = self._folders.mktemp("run")
-        return coldbench.run("hypnoguard", attack, **machine, settings=dashed(settings), out=out)
+        return coldbench.run("hypnoguard", attack, **scenario(**options), out=out)
 
     def last_wake(self, run, check):
         """What Hypnoguard said last, in the latest run's defended boot for a check."""
