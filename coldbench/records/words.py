@@ -28,7 +28,6 @@ _STANDINGS: dict[Status, str] = {
     "unexpected": "That is not what the defence claims.",
     "invalid": "Something went wrong with the test itself.",
 }
-_FILES_CONTROL = "control"  # The mutant of a defence file, which is often the unmended original.
 _ROLE = re.compile(r"(?:look-\d+-)?(?:check-\d+-)?(defended|control|undisturbed|mutant)")
 
 
@@ -162,6 +161,9 @@ def _attacked(run: Run) -> Iterator[str]:
 
 def _found(run: Run) -> Iterator[str]:
     looks, others = by_look(run), _unjudged(run)
+    if run.secrets and not any(secret.verdict for secret in run.secrets):
+        yield "That is not known: no secret got a verdict."
+        looks = {}
     for look, secrets in looks.items():
         groups: dict[str, list[str]] = {}
         for secret in sorted(secrets, key=lambda s: (not s.surprises, not lost(s))):
@@ -260,13 +262,15 @@ def _evidence(run: Run) -> Iterator[str]:
     if controls:
         found = (f"{listed(names, 5)} {control}" for control, names in controls.items())
         yield f"The attack works: it did find {'; and '.join(found)}."
+        yield from (b.flaw for b in run.boots if b.flaw and is_control_build(b.name))
     held = [check for check in tried_checks(run) if check.held]
     if held and all(check.control_held is False for check in held):
         which = "The check" if len(held) == 1 else "Each check"
         yield f"{which} that held did fail on a build broken on purpose."
+    judged = [secret for secret in run.secrets if secret.verdict]
     for basis, words in BASIS.items():
-        if names := [secret.name for secret in run.secrets if secret.basis == basis]:
-            whose = "" if len(names) == len(run.secrets) else f" on {listed(names)}"
+        if names := [secret.name for secret in judged if secret.basis == basis]:
+            whose = "" if len(names) == len(judged) else f" on {listed(names)}"
             blind = ", which finds only the forms that it knows" * (basis == "search")
             yield f"The verdicts{whose} rest on {words}{blind}."
     exempt = (e.routine for s in run.secrets if s.followed for e in s.followed.exemptions)
@@ -287,6 +291,11 @@ def mutant_name(boot: str) -> str:
     return boot.partition("mutant-")[2]
 
 
+def is_control_build(boot: str) -> bool:
+    """Whether it is a defence file's `[control]`, which is often real software before its fix."""
+    return mutant_name(boot) == "control"
+
+
 def control_of(secret: SecretResult) -> str:
     """Where the attack had to find it, as the end of a sentence."""
     if secret.control_look:
@@ -295,7 +304,7 @@ def control_of(secret: SecretResult) -> str:
 
 
 def where(boot: str) -> str:
-    if mutant_name(boot) == _FILES_CONTROL:
+    if is_control_build(boot):
         return "on the control build"
     if role(boot) == "mutant":
         return f"on a build broken on purpose ({mutant_name(boot)})"
@@ -303,8 +312,9 @@ def where(boot: str) -> str:
 
 
 def control_title(boot: str) -> str:
-    if (name := mutant_name(boot)) == _FILES_CONTROL:
+    if is_control_build(boot):
         return "Control: another build"
+    name = mutant_name(boot)
     return f"Control: broken on purpose ({name})" if name else "Control: protection off"
 
 

@@ -89,7 +89,7 @@ def details(results: Results) -> Iterator[Details]:
             _verdicts(run, entry),
             words.notes(run),
             in_full=True,
-            evidence=list(_evidence(entry, run, results)),
+            evidence=[*_evidence(entry, run, results), *_in_control_build(entry, run)],
             map=maps.memory_map(entry) if panels else None,
             ranges=_unencrypted(panels),
             machines=machines,
@@ -216,6 +216,16 @@ def _evidence(entry: Entry, run: Run, results: Results) -> Iterator[Evidence]:
         yield Evidence(
             anchor, f"{title}: {what}", secret.surprises, tables, remarks, traced, command
         )
+
+
+def _in_control_build(entry: Entry, run: Run) -> Iterator[Evidence]:
+    """An audit's finding is often in its control, such as the version before a fix."""
+    for number, (title, secret) in enumerate(titled(run.secrets).items(), 1):
+        look = words.control_look(run, secret) if words.is_control_build(secret.control) else None
+        if (found := look and look.finding(secret.name)) and found.places:
+            table = Table("copies", "", COPY_HEADS, list(map(copy_row, found.places)))
+            title += f", in the control build: {_copies(found.places)}"
+            yield Evidence(f"{entry.anchor}.control-{number}", title, False, [table])
 
 
 def _unencrypted(panels: Sequence[maps.Panel]) -> Table | None:

@@ -55,7 +55,7 @@ def test_a_leak_that_no_claim_is_about_is_still_told(toy_classes, monkeypatch):
 def test_a_defence_files_control_is_described_by_what_differs():
     driver = load_defence(Path(__file__).parents[3] / "examples/shutdown.toml")
     flaw = driver(driver.settings_type()).flaw("control")
-    assert flaw == "It differs in `kernel.arguments = init_on_free=0`."
+    assert flaw == "The control build differs in `kernel.arguments = init_on_free=0`."
 
 
 def test_a_run_says_the_same_in_the_terminal_the_summary_and_the_page():

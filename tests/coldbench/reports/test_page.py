@@ -182,6 +182,21 @@ def test_a_run_shows_holders_writers_residue_exemptions_ranges_and_controls(tmp_
         assert "It skips a wipe." in page.inner_text(".machines")
 
 
+def test_an_audit_shows_what_its_control_build_leaked_and_how_that_differs(tmp_path, in_browser):
+    def change(record):
+        record["secrets"] = [record["secrets"][0] | {"control": "mutant-control"}]
+        record["boots"][1] |= {"name": "mutant-control", "flaw": "It has `linux-old`."}
+
+    with in_browser(recorded(tmp_path, change)) as page:
+        assert page.inner_text("h1") == "disk-key did not leak"
+        said = page.inner_text("header")
+        assert "did find disk-key on the control build.\nIt has linux-old." in said
+        assert "says nothing of them: password, app-data" in said
+        copies = coldbench.load_run(tmp_path).boots[1].finding("disk-key").places
+        shown = page.locator(".copies code").all_inner_texts()
+        assert shown == [hex(copy.address) for copy in copies] != []
+
+
 def test_a_watch_has_its_answer_and_the_writer_of_each_copy(tmp_path, in_browser):
     for name, flags in (("leaky", []), ("fixed", ["-DFIXED"])):
         subprocess.run(
