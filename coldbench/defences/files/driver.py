@@ -94,7 +94,8 @@ class FileDefence(LinuxDefence):
 
     def flaw(self, mutant: str) -> str:
         assert self.described.control
-        return f"The control build differs in {'; '.join(_settings_of(self.described.control)) or 'nothing'}."
+        changes = "; ".join(_settings_of(self.described.control))
+        return f"The control build differs in {changes or 'nothing'}."
 
     def _claims(self, table: ClaimTable | StepTable, look: str | None) -> Claims:
         control = CONTROL if self.described.control else None

@@ -53,7 +53,11 @@ def test_a_leak_that_no_claim_is_about_is_still_told(toy_classes, monkeypatch):
 
 
 def test_a_defence_files_control_is_described_by_what_differs():
-    driver = load_defence(Path(__file__).parents[3] / "examples/shutdown.toml")
+    Path("mine.toml").write_text(
+        'format = 1\ncontrol.kernel.arguments = "init_on_free=0"\n'
+        'claims = { state = "asleep", protects = "file-data" }\n'
+    )
+    driver = load_defence(Path("mine.toml"))
     flaw = driver(driver.settings_type()).flaw("control")
     assert flaw == "The control build differs in `kernel.arguments = init_on_free=0`."
 
