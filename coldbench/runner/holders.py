@@ -35,9 +35,10 @@ def holders(
     If they cannot be named, the reason is added to `notes`.
     """
     try:
-        if not isinstance(victim, LinuxVictim) or victim.guest.image.spec.kernel:
+        if not isinstance(victim, LinuxVictim) or not (kernel := victim.guest.vmlinux()):
             raise InputError("that is known only for Debian's kernel")
-        return {each.address: each for each in find_owners(ram, addresses, symbols() / TABLE)}
+        found = find_owners(ram, addresses, symbols(kernel) / TABLE)
+        return {each.address: each for each in found}
     # Volatility fails in many ways on a kernel caught in mid-change. That must not cost a verdict.
     except Exception as error:
         notes.append(f"Who holds the copies is not shown: {str(error).replace(str(ram), 'RAM')}.")

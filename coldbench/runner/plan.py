@@ -195,8 +195,6 @@ def resolve(scenario: Scenario) -> Plan:
     try:
         script = stack.script(scenario, scenario.state)
         looks = states_at_looks(script)
-        if scenario.system == "debian-13" and SwitchOff("hibernate") in script:
-            raise InputError("debian-13 has no swap to hibernate to")
         trials = tuple(_Trials(scenario, stack, attack, settings, looks).all())
     except InputError as error:
         raise Refused(f"{pair} makes no sense: {error}") from error
@@ -350,6 +348,8 @@ class _Trials:
             return Sight(Boot(scenario=scenario, until=early, check=claim.name), None, role)
         until = None if self.attack.repeats else early
         recover = not (self.attack.disturbs or until or role.startswith(MUTANT))
-        recover &= self.stack.knows_the_owner
+        # A control could be shared if it recovered too, but from off that takes a second boot.
+        wasted = scenario.state == "off" and scenario != self.scenario
+        recover &= self.stack.knows_the_owner and not wasted
         boot = Boot(scenario=scenario, until=until, capture=True, recover=recover)
         return Sight(boot, look, role)

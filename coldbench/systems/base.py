@@ -34,10 +34,10 @@ class System(ABC):
     def work(self, *, heavy: bool) -> Step:
         """Return one round of the work that the owner does under every defence alike."""
 
+    @abstractmethod
     def switch_off_command(self, how: Ending) -> str:
         """Return the system's own command for any ending but a power cut."""
-        return f"systemctl {'poweroff' if how == 'shutdown' else how}"
 
+    @abstractmethod
     def restore_session(self, guest: Guest) -> None:
         """The machine was switched on after hibernation. Do what its owner must to resume."""
-        raise NotImplementedError

@@ -7,12 +7,21 @@ from pathlib import Path
 from typing import Any
 
 from coldbench.emu.guest import Guest, GuestSpec
-from coldbench.emu.guest.debian13.guest import DebianGuest
+from coldbench.emu.guest.debian13.guest import UNTIL_AWAKE, DebianGuest
 from coldbench.emu.guest.debian13.image import prepare
 from coldbench.emu.qemu.machine import QemuMachine
-from coldbench.systems.base import Equip, System
+from coldbench.systems.base import Equip
 from coldbench.systems.small import SmallSystem
 from coldbench.systems.steps import Ending
+
+# The next boot must be told where the session is. GRUB reads no journal, hence the unmounting.
+_HIBERNATE = f"""set -e
+swap=$(readlink -f /dev/block/$(cat /sys/power/resume))
+sed -i "/^\\s*linux\\s/s|$| resume=$swap|" /boot/grub/grub.cfg
+umount /boot && mount /boot
+systemctl hibernate
+{UNTIL_AWAKE}"""
+_ENDINGS = {"shutdown": "systemctl poweroff", "reboot": "systemctl reboot", "hibernate": _HIBERNATE}
 
 
 class DebianSystem(SmallSystem):
@@ -30,4 +39,8 @@ class DebianSystem(SmallSystem):
             yield DebianGuest(machine, image)
 
     def switch_off_command(self, how: Ending) -> str:
-        return System.switch_off_command(self, how)
+        return _ENDINGS[how]
+
+    def restore_session(self, guest: Guest) -> None:
+        assert isinstance(guest, DebianGuest)
+        guest.open_root()  # The initramfs looks for a session only after that.

@@ -10,6 +10,7 @@ from coldbench.emu.guest.planting import MOUNT_POINT, PROCESSES, Probe
 from coldbench.emu.guest.root import programs, root_disk
 from coldbench.emu.guest.shell import Shell
 from coldbench.emu.guest.spec import Plant
+from coldbench.emu.guest.unpacked import unpacked_kernel
 from coldbench.emu.guest.volume import key_in_header
 from coldbench.emu.machine import DEFAULT_TIMEOUT, Machine
 from coldbench.errors import BrokenError, InputError
@@ -88,6 +89,10 @@ class Guest(Shell):
         command = f"head -c {_HEADER_AND_FIRST_SLOT} -- {shlex.quote(device)}"
         header = self.run(command, stage=f"reading the header of {device}").data
         return key_in_header(header, self._plant.password)
+
+    def vmlinux(self) -> Path | None:
+        """Its kernel as an ELF file, if that is Debian's."""
+        return None if self.image.spec.kernel else unpacked_kernel() / "vmlinux"
 
     def program_folders(self, scratch: Path) -> list[Path]:
         """Host folders with the guest's programs and libraries. They may lie in `scratch`."""

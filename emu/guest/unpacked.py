@@ -21,16 +21,21 @@ _LOAD_ADDRESS = 0x100000
 _SIZE_TRAILER = 4  # the build appends the decompressed size to the payload
 
 
-def _unpack(build: Build) -> None:
-    from elftools.elf.elffile import ELFFile
-
-    packed = stock_kernel().kernel.image.read_bytes()
+def write_vmlinux(build: Build, image: Path) -> bytearray:
+    """Decompress a bzImage of Debian's into the build's `vmlinux`, and return its setup code."""
+    packed = image.read_bytes()
     setup = bytearray(packed[: (packed[_SETUP_SECTS] + 1) * _SECTOR])
     offset, length = struct.unpack_from("<II", setup, _PAYLOAD_OFFSET)
     payload = packed[len(setup) + offset :][: length - _SIZE_TRAILER]
     (build.work / "vmlinux.zst").write_bytes(payload)
     build.run("zstd", "-d", "vmlinux.zst", "-o", build.out / "vmlinux")
+    return setup
 
+
+def _unpack(build: Build) -> None:
+    from elftools.elf.elffile import ELFFile
+
+    setup = write_vmlinux(build, stock_kernel().kernel.image)
     with (build.out / "vmlinux").open("rb") as source, (build.out / "bzImage").open("wb") as image:
         elf = ELFFile(source)
         build.run(

@@ -1,6 +1,7 @@
 """The base with what a guest adds to it, as a boot disk and a root that is not yet encrypted."""
 
 import hashlib
+import re
 import shlex
 import shutil
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from coldbench.emu.guest.debian13.sandbox import OUT, SHARED, WHOLE_TREE
 from coldbench.emu.guest.planting import MOUNT_POINT, VOLUME_NAME
 from coldbench.emu.guest.root import programs
 from coldbench.emu.guest.spec import GuestFile, GuestSpec
+from coldbench.emu.guest.unpacked import write_vmlinux
 from coldbench.emu.guest.volume import lay_out, tool
 from coldbench.sizes import GIB, MIB
 
@@ -122,6 +124,20 @@ class Disks:
     @property
     def versions(self) -> dict[str, str]:
         return package_versions(self.folder / "status")
+
+    def vmlinux(self) -> Path:
+        """The kernel that GRUB boots by default, as an ELF file."""
+
+        def recipe(build: Build) -> None:
+            def fetched(path: str) -> Path:
+                partition = f"{self.boot}?offset={_BOOT_START * MIB}"
+                tool("debugfs", "-R", f"dump {path} fetched", partition, cwd=build.work)
+                return build.work / "fetched"
+
+            menu = fetched("/grub/grub.cfg").read_text()
+            write_vmlinux(build, fetched(re.findall(r"^\s*linux\s+(\S+)", menu, re.MULTILINE)[0]))
+
+        return cached("debian-13-kernel", [self.folder.name], recipe) / "vmlinux"
 
     def copy_programs(self, into: Path) -> None:
         """Copy the root's programs and libraries into a folder."""

@@ -10,12 +10,13 @@ from coldbench.emu.guest.kernel import dependencies, module_name, read_module
 from coldbench.emu.machine import DEFAULT_TIMEOUT
 
 # `systemctl suspend` only asks. logind knows when the sleep is over, and Linux if it took place.
-_SUSPEND = """sleeps() { cat /sys/power/suspend_stats/success; }
+UNTIL_AWAKE = """while busctl get-property org.freedesktop.login1 /org/freedesktop/login1 \\
+    org.freedesktop.login1.Manager PreparingForSleep | grep -q true; do sleep 0.3; done"""
+_SUSPEND = f"""sleeps() {{ cat /sys/power/suspend_stats/success; }}
 before=$(sleeps) since=$(date +%s)
 echo 0 > /sys/module/printk/parameters/console_suspend
 systemctl suspend || exit
-while busctl get-property org.freedesktop.login1 /org/freedesktop/login1 \\
-    org.freedesktop.login1.Manager PreparingForSleep | grep -q true; do sleep 0.3; done
+{UNTIL_AWAKE}
 [ $(sleeps) != $before ] || ! journalctl -q -o cat -n 15 --since @$since"""
 
 
@@ -23,8 +24,8 @@ class DebianGuest(Guest):
     sleep_command = _SUSPEND
     _before_secrets = ""
 
-    def boot(self, *, timeout: float = DEFAULT_TIMEOUT) -> None:
-        """Type the password for the initramfs, wait for systemd, and load modules and keymap."""
+    def open_root(self) -> None:
+        """Type the password at the initramfs's prompt."""
         wait_for_prompt(self.machine)
         if self.machine.restored:
             # The cryptsetup that waits in the snapshot has read another volume's header.
@@ -33,7 +34,13 @@ class DebianGuest(Guest):
                 f"(?s){PROMPT}.*{PROMPT}", stage="waiting for a new prompt"
             )
         self._channel.skip()
-        self.machine.type(self._plant.password + "\n")  # The initramfs has no other keymap.
+        self.machine.type(self._plant.password)  # The initramfs has no other keymap.
+        self._channel.skip()  # What the port held back while its socket was full has come by now.
+        self.machine.type("\n")
+
+    def boot(self, *, timeout: float = DEFAULT_TIMEOUT) -> None:
+        """Open the root, wait for systemd, and load modules and keymap."""
+        self.open_root()
         self.wait_until_ready(timeout=max(timeout, BOOT_TIMEOUT))
         spec = self.image.spec
         for entry in spec.modules:
@@ -51,6 +58,9 @@ class DebianGuest(Guest):
 
     def open_volume(self) -> None:
         """The initramfs has opened it."""
+
+    def vmlinux(self) -> Path:
+        return disks(self.image.spec).vmlinux()
 
     def program_folders(self, scratch: Path) -> list[Path]:
         disks(self.image.spec).copy_programs(scratch / "programs")

@@ -46,11 +46,6 @@ def test_a_run_and_its_control_boot_the_system_that_is_wanted(tmp_path, text, as
         ("none", {"system": "debian-13", "memory": "256M"}, "needs 512M"),
         ("none", {"system": "debian-13", "machine": "bochs"}, "no other system"),
         ("luks-suspend", {"system": "debian-13"}, "runs only on small"),
-        (
-            "none",
-            {"system": "debian-13", "state": "off", "settings": {"switch-off": "hibernate"}},
-            "no swap",
-        ),
     ],
 )
 def test_what_cannot_boot_is_refused_before_anything_is_built(defence, fields, cause):

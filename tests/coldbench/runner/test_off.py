@@ -20,6 +20,7 @@ guest, long = pytest.mark.guest, pytest.mark.long
 
 EXAMPLE = Path(__file__).parents[3] / "examples/audits/init-on-free.toml"
 SMALL = {"memory": "256M", "cpus": 1}
+DEBIAN = {"system": "debian-13", "firmware": "uefi", "cpus": 1}
 
 
 def plan(defence="none", attack="cold-boot", state="off", how=None):
@@ -32,6 +33,8 @@ def test_the_control_is_a_power_cut_and_only_that_must_leak(how):
     trials = plan(how=how).trials
     assert {t.control.boot.scenario.settings["switch-off"] for t in trials} == {"power-cut"}
     assert {t.claim.expected for t in trials} == {"leaked" if how == "power-cut" else "no promise"}
+    recovering = [boot.recover for boot in plan(how=how).boots()]
+    assert recovering == ([True] if how == "power-cut" else [True, False])
 
 
 @pytest.mark.parametrize(
@@ -89,8 +92,10 @@ def test_a_shutdown_leaves_the_pattern_unless_linux_wipes_what_is_freed(coldbenc
 
 @guest
 @long
-def test_hibernation_writes_every_secret_to_disk_and_the_session_comes_back(coldbench_run):
-    run = coldbench_run("none", "cold-boot", state="off", settings={"switch-off": "hibernate"})
+@pytest.mark.parametrize("system", [{}, DEBIAN], ids=["small", "debian-13"])
+def test_hibernation_writes_every_secret_to_disk_and_the_session_comes_back(coldbench_run, system):
+    settings = {"switch-off": "hibernate"}
+    run = coldbench_run("none", "cold-boot", state="off", settings=settings, **system)
     assert_claims_hold(run)
     assert_leaked(run, *STANDARD)
     assert all("hibernation" in {place.image for place in each.places} for each in run.secrets)
@@ -118,3 +123,17 @@ def test_a_trace_names_the_kernels_code_after_a_shutdown(tmp_path):
     trace = coldbench.trace("none", "disk-key", state="off", out=tmp_path, **SMALL)
     chains = [store.chain for copy in trace.copies for store in copy.stores]
     assert "crypt_setkey" in {frame.function for chain in chains for frame in chain}
+
+
+@guest
+@long
+def test_debians_own_shutdown_leaves_the_pattern_in_free_pages(coldbench_run, tmp_path):
+    (file := tmp_path / "mine.toml").write_text(
+        """format = 1
+        secrets.marker.kind = "pattern"
+        steps = [{ fill = "marker" }, { do = "shutdown" }, { look = "off", leaks = "marker" }]"""
+    )
+    run = coldbench_run(file, "cold-boot", **DEBIAN)
+    assert_claims_hold(run)
+    (left,) = run.secret("marker").coverage
+    assert left.size > 32 * MIB and left.holders["free page"] > 0.9
