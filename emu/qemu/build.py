@@ -1,7 +1,10 @@
 """Builds our QEMU into the cache."""
 
+import json
+import shlex
 import shutil
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 from coldbench.emu.cache import Build
@@ -10,21 +13,56 @@ from coldbench.emu.seabios.build import seabios
 from coldbench.emu.swtpm import manufactured
 
 BINARY = "qemu-system-x86_64"
+PROGRAM_BINARY = "qemu-x86_64"
+ENGINE = Path(__file__).parent / "follow"
 
 _PATCHES = Path(__file__).parent / "patches"
 _DEVICES = Path(__file__).parent / "devices.mak"
+_ENGINE_IN_SOURCE = "target/i386/tcg/follow"
 _OPTION_ROMS = ("kvmvapic.bin", "linuxboot_dma.bin", "multiboot_dma.bin")
-_CONFIGURE = (
-    "--target-list=x86_64-softmmu",
+_COMMON = (
     "--without-default-features",
-    "--without-default-devices",
-    "--with-devices-x86_64=coldbench",
     "--enable-trace-backends=nop",
-    *(f"--enable-{name}" for name in ("tcg", "tpm", "plugins", "pixman", "png", "slirp")),
+    "--enable-tcg",
     *(f"--disable-{name}" for name in ("docs", "download", "install-blobs", "fdt", "werror")),
     *(f"--disable-{name}" for name in ("debug-info", "qom-cast-debug", "stack-protector")),
 )
-INPUTS: tuple[Path | str, ...] = (SUITE, _PATCHES, _DEVICES, *_CONFIGURE, *_OPTION_ROMS)
+_MACHINE = (
+    "--target-list=x86_64-softmmu",
+    "--without-default-devices",
+    "--with-devices-x86_64=coldbench",
+    *(f"--enable-{name}" for name in ("tpm", "plugins", "pixman", "png", "slirp")),
+)
+# Static, so that a program's LD_PRELOAD and LD_LIBRARY_PATH do not act on the emulator.
+_PROGRAM = ("--target-list=x86_64-linux-user", "--static")
+_SOURCES: tuple[Path | str, ...] = (SUITE, _PATCHES, ENGINE, *_COMMON)
+INPUTS: tuple[Path | str, ...] = (*_SOURCES, _DEVICES, *_MACHINE, *_OPTION_ROMS)
+PROGRAM_INPUTS: tuple[Path | str, ...] = (*_SOURCES, *_PROGRAM)
+
+
+def _compile(build: Build, source: Path, binary: str, options: Sequence[str]) -> Path:
+    """Returns the folder of the objects."""
+    shutil.copytree(ENGINE, source / _ENGINE_IN_SOURCE)
+    objects = build.work / "objects"
+    objects.mkdir()
+    # configure takes meson from the environment of the Python that it is given.
+    build.run(source / "configure", f"--python={sys.executable}", *_COMMON, *options, cwd=objects)
+    build.run("ninja", binary, cwd=objects)
+    # meson can make warnings errors only for all of QEMU.
+    for unit in json.loads((objects / "compile_commands.json").read_text()):
+        if _ENGINE_IN_SOURCE in unit["file"]:
+            build.run(*shlex.split(unit["command"]), "-fsyntax-only", "-Werror", cwd=objects)
+    shutil.copy(objects / binary, build.out)
+    return objects
+
+
+def program_qemu() -> Path:
+    """The folder that holds PROGRAM_BINARY, which runs one Linux program."""
+
+    def recipe(build: Build, source: Path) -> None:
+        _compile(build, source, PROGRAM_BINARY, _PROGRAM)
+
+    return cached_patched("qemu", PROGRAM_INPUTS, _PATCHES, recipe)
 
 
 def qemu() -> Path:
@@ -32,11 +70,7 @@ def qemu() -> Path:
 
     def recipe(build: Build, source: Path) -> None:
         shutil.copy(_DEVICES, source / "configs/devices/x86_64-softmmu/coldbench.mak")
-        objects = build.work / "objects"
-        objects.mkdir()
-        # configure takes meson from the environment of the Python that it is given.
-        build.run(source / "configure", f"--python={sys.executable}", *_CONFIGURE, cwd=objects)
-        build.run("ninja", BINARY, cwd=objects)
+        objects = _compile(build, source, BINARY, _MACHINE)
         roms = objects / "pc-bios/optionrom"
         # configure sets these up only for a compiler that can link 32-bit programs.
         (roms / "config.mak").write_text(
@@ -44,7 +78,7 @@ def qemu() -> Path:
         )
         build.run("make", *_OPTION_ROMS, cwd=roms)
         header = source / "include/qemu/qemu-plugin.h"
-        for file in (objects / BINARY, header, *(roms / name for name in _OPTION_ROMS)):
+        for file in (header, *(roms / name for name in _OPTION_ROMS)):
             shutil.copy(file, build.out)
 
     return cached_patched("qemu", INPUTS, _PATCHES, recipe)

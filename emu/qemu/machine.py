@@ -158,7 +158,7 @@ class QemuMachine(QemuBase):
         self.restored = False
         if clear_ram:
             self._ram.clear(keep=board.BIOS_SHADOW)
-            self._forget_code()
+            self.forget_code()
         self.qmp("cont")
 
     # Keyboard, screen and serial ports
@@ -246,8 +246,7 @@ class QemuMachine(QemuBase):
 
     def write(self, address: int, data: bytes) -> None:
         self._ram.write(address, data)
-        if self._on:
-            self._forget_code()
+        self.forget_code()
 
     def dump(self, directory: Path) -> tuple[MemoryImage, ...]:
         directory.mkdir(parents=True, exist_ok=True)
@@ -322,8 +321,10 @@ class QemuMachine(QemuBase):
         if self._on and self.tpm.process and self.tpm.process.status is not None:
             self.emulator.kill()
 
-    def _forget_code(self) -> None:
-        self.qmp("qom-set", path="/machine", property="flush-code", value=True)
+    def forget_code(self) -> None:
+        """Have QEMU translate all code afresh."""
+        if self._on:
+            self.qmp("qom-set", path="/machine", property="flush-code", value=True)
 
     @contextmanager
     def _dma(self) -> Iterator[DmaProbe]:

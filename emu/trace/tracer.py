@@ -12,7 +12,7 @@ from typing import NamedTuple, Self
 from coldbench.emu.cache import Build, cached
 from coldbench.emu.machine import C_BIT, MachineConfig
 from coldbench.emu.qemu.board import option_value, ram_ranges
-from coldbench.emu.qemu.build import qemu
+from coldbench.emu.qemu.build import ENGINE, qemu
 from coldbench.host import memory_file
 
 MAX_CHAIN = 64
@@ -90,7 +90,7 @@ def plugin() -> Path:
         output = build.out / "trace.so"
         build.run("gcc", *flags.split(), *glib, "-isystem", header.parent, *code, "-o", output)
 
-    return cached("trace-plugin", [*sources, header], recipe) / "trace.so"
+    return cached("trace-plugin", [*sources, header, ENGINE / "intern.h"], recipe) / "trace.so"
 
 
 class Tracer:
