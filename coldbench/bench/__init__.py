@@ -9,7 +9,7 @@ from coldbench.progress import counting, stage
 
 __all__ = ["Figure", "Options", "Result", "Row", "compare", "interleave", "run", "timed", "topics"]
 
-_OURS = ("commands", "guest", "images", "machine", "recovery", "scan", "seal", "watch")
+_OURS = ("commands", "follow", "guest", "images", "machine", "recovery", "scan", "seal", "watch")
 
 
 def topics() -> dict[str, str]:

@@ -3,6 +3,8 @@
  */
 #include "emit.h"
 
+#include "writers.h"
+
 struct access {
     TCGv_i64 address;
     Marks index; /* the address's own */
@@ -12,12 +14,17 @@ struct access {
 
 #ifdef CONFIG_USER_ONLY
 
-static HOT void stored(uint64_t marks, CPUX86State *env, uint64_t address, uint64_t site_and_size)
-{
-    uint32_t writer = follow_writer(env, site_and_size >> 4, fold(marks), ENTRY_NONE);
-
-    follow_note_writer(address, site_and_size & 15, writer);
-}
+#define STORED_BYTES(size)                                                                         \
+    static HOT void stored_##size(uint64_t marks, CPUX86State *env, uint64_t address,              \
+                                  uint64_t site)                                                   \
+    {                                                                                              \
+        note_store(env, address, size, site, marks);                                               \
+    }
+STORED_BYTES(1)
+STORED_BYTES(2)
+STORED_BYTES(4)
+STORED_BYTES(8)
+static void *const stored[] = {stored_1, stored_2, stored_4, stored_8};
 
 static TCGv_ptr place_of_marks(TCGv_i64 address)
 {
@@ -42,8 +49,8 @@ static void store_word(const struct access *access, TCGv_i64 address, unsigned s
 {
     follow_store_marks(marks, place_of_marks(address), 0, size);
     if (marks)
-        CALL_VOID(stored, TCG_CALL_NO_RWG | TCG_CALL_IF_FIRST, marks, ENV, address,
-                  number(follow_site_at(access->instruction) << 4 | size));
+        CALL_VOID(stored[ctz32(size)], TCG_CALL_NO_RWG | TCG_CALL_IF_FIRST, marks, ENV, address,
+                  number(follow_site_at(access->instruction)));
 }
 
 #else

@@ -74,11 +74,16 @@ Marks marks_signed(Marks marks, unsigned size)
     return marks_or(low, marks_times(marks_right(low, 8 * size - 8), EACH_BYTE << 8 * size));
 }
 
+Marks marks_upwards_in(Marks marks, unsigned size)
+{
+    for (int bits = 8; bits < 8 * size; bits *= 2)
+        marks = marks_or(marks, marks_left(marks, bits));
+    return marks_and(marks, low_bytes(size));
+}
+
 Marks marks_upwards(Marks marks)
 {
-    for (int bits = 8; bits < 64; bits *= 2)
-        marks = marks_or(marks, marks_left(marks, bits));
-    return marks;
+    return marks_upwards_in(marks, 8);
 }
 
 Marks marks_folded(Marks marks)

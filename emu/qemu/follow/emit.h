@@ -40,7 +40,11 @@ TCGTemp *follow_get_marks(TCGArg temp);
 void follow_set_marks(TCGArg temp, TCGTemp *marks);
 /* Marks that are right only once carried upwards. They are cheaper, and do for an address. */
 Marks follow_get_rough(TCGArg temp);
-void follow_set_rough(TCGArg temp, Marks marks);
+/* With `exact`, the variable's marks are just these, carried upwards. */
+void follow_set_rough(TCGArg temp, Marks marks, bool exact);
+bool follow_is_carried(TCGArg temp);
+/* Whether a variable may be given rough marks as its own. */
+bool follow_keeps_rough(TCGArg temp);
 /* Variables with the same number hold the same value. */
 uint64_t follow_get_value(TCGArg temp);
 void follow_set_value(TCGArg temp, uint64_t value);
@@ -94,6 +98,7 @@ Marks marks_right(Marks marks, unsigned bits);
 Marks marks_signed(Marks marks, unsigned size);
 /* Each byte also gets the marks of those below it, as by a carry. */
 Marks marks_upwards(Marks marks);
+Marks marks_upwards_in(Marks marks, unsigned size);
 /* All of them, in the lowest byte or in every byte. */
 Marks marks_folded(Marks marks);
 Marks marks_spread(Marks marks);

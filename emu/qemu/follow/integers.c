@@ -40,6 +40,22 @@ enum shift {
     ROTATE_RIGHT
 };
 
+static Marks rotated(Marks marks, unsigned bits, unsigned size)
+{
+    if (!marks)
+        return NULL;
+    if (bits % 8)
+        return marks_or(rotated(marks, bits & ~7, size), rotated(marks, (bits & ~7) + 8, size));
+    if (bits % (8 * size) == 0)
+        return marks;
+    Marks result = scratch();
+    /* An x86 host's 32-bit rotation reads a register's low half, and zeroes its high half. */
+    tcg_gen_op3(size == 8 ? INDEX_op_rotl_i64 : INDEX_op_rotl_i32,
+                size == 8 ? TCG_TYPE_I64 : TCG_TYPE_I32, tcgv_i64_arg(result), tcgv_i64_arg(marks),
+                tcgv_i64_arg(number(bits)));
+    return result;
+}
+
 static Marks shifted_by_constant(enum shift kind, Marks marks, unsigned bits, unsigned size)
 {
     switch (kind) {
@@ -51,9 +67,9 @@ static Marks shifted_by_constant(enum shift kind, Marks marks, unsigned bits, un
         return marks_or(marks_right(marks, bits),
                         sign_of(marks, size, ~low_bytes(size - bits / 8)));
     case ROTATE_LEFT:
-        return marks_or(marks_left(marks, bits), marks_right(marks, 8 * size - bits));
+        return rotated(marks, bits, size);
     default:
-        return marks_or(marks_right(marks, bits), marks_left(marks, 8 * size - bits));
+        return rotated(marks, 8 * size - bits, size);
     }
 }
 
@@ -88,6 +104,13 @@ static Marks field(Marks marks, unsigned start, unsigned length)
 
     return marks_and(marks_right(marks_and(marks, touched), start),
                      low_bytes(DIV_ROUND_UP(length, 8)));
+}
+
+/* The low half of a 64-bit sum is how QEMU adds 32 bits, and needs a shorter carry. */
+static Marks low_part(TCGArg temp, unsigned size)
+{
+    return follow_is_carried(temp) ? marks_upwards_in(follow_get_rough(temp), size)
+                                   : marks_and(get(temp), low_bytes(size));
 }
 
 static Marks deposited(Marks into, Marks marks, unsigned start, unsigned length)
@@ -141,11 +164,11 @@ static Marks if_zero(TCGArg value, Marks marks)
 }
 
 /* A sum, difference or product. */
-static void carried(TCGArg result, Marks rough, uint64_t mask)
+static void carried(TCGArg result, Marks rough, unsigned size)
 {
-    set(result, marks_and(marks_upwards(rough), mask));
-    if (mask == UINT64_MAX)
-        follow_set_rough(result, rough);
+    set(result, follow_keeps_rough(result) ? rough : marks_upwards_in(rough, size));
+    if (size == 8)
+        follow_set_rough(result, rough, true);
 }
 
 /* `rough` may be a twin that setting the result overwrites. */
@@ -176,12 +199,12 @@ bool follow_integer_op(TCGOp *op)
 
     switch (op->opc) {
     case BOTH(mov): {
-        bool in_state = follow_in_state(args[1]);
+        bool in_state = follow_in_state(args[1]), exact = follow_is_carried(args[1]);
         Marks rough = follow_get_rough(args[1]);
-        marks = get(args[1]);
+        marks = exact && follow_keeps_rough(args[0]) ? rough : get(args[1]);
         set(args[0], marks);
-        if (rough != marks)
-            follow_set_rough(args[0], rough);
+        if (exact || rough != marks)
+            follow_set_rough(args[0], rough, exact);
         if (in_state)
             follow_set_in_state(args[0]);
         return true;
@@ -194,16 +217,16 @@ bool follow_integer_op(TCGOp *op)
         }
         /* fall through */
     case BOTH(mul):
-        carried(args[0], both_rough(args[1], args[2]), mask);
+        carried(args[0], both_rough(args[1], args[2]), size);
         return true;
     case BOTH(sub):
         if (follow_get_value(args[1]) == follow_get_value(args[2]))
             set(args[0], NULL);
         else
-            carried(args[0], both_rough(args[1], args[2]), mask);
+            carried(args[0], both_rough(args[1], args[2]), size);
         return true;
     case BOTH(neg):
-        carried(args[0], both_rough(args[1], args[1]), mask);
+        carried(args[0], both_rough(args[1], args[1]), size);
         return true;
     case BOTH(add2):
     case BOTH(sub2):
@@ -219,9 +242,8 @@ bool follow_integer_op(TCGOp *op)
         return true;
     case BOTH(not ):
     case INDEX_op_extu_i32_i64:
-    case INDEX_op_extrl_i64_i32:
-        marks = get(args[1]);
-        break;
+        set(args[0], get(args[1]));
+        return true;
     case BOTH(and):
     case BOTH(nand):
         marks = bitwise(args[1], args[2], 0);
@@ -241,7 +263,7 @@ bool follow_integer_op(TCGOp *op)
             /* Most often the scale of an index. */
             Marks rough = both_rough(args[1], args[1]);
             set(args[0], shifted(LEFT, args[1], args[2], size));
-            follow_set_rough(args[0], rough);
+            follow_set_rough(args[0], rough, false);
             return true;
         }
         marks = shifted(LEFT, args[1], args[2], size);
@@ -264,7 +286,8 @@ bool follow_integer_op(TCGOp *op)
         marks = shifted(ROTATE_RIGHT, args[1], args[2], size);
         break;
     case BOTH(extract):
-        marks = field(get(args[1]), args[2], args[3]);
+        marks = args[2] || args[3] % 8 ? field(get(args[1]), args[2], args[3])
+                                       : low_part(args[1], args[3] / 8);
         break;
     case BOTH(sextract):
         marks = marks_signed(field(get(args[1]), args[2], args[3]), DIV_ROUND_UP(args[3], 8));
@@ -277,14 +300,15 @@ bool follow_integer_op(TCGOp *op)
         marks = deposited(get(args[1]), get(args[2]), args[3], args[4]);
         break;
     case BOTH(ext8u):
-        marks = marks_and(get(args[1]), low_bytes(1));
+        marks = low_part(args[1], 1);
         break;
     case BOTH(ext16u):
-        marks = marks_and(get(args[1]), low_bytes(2));
+        marks = low_part(args[1], 2);
         break;
     case INDEX_op_ext32u_i64:
-        marks = marks_and(get(args[1]), low_bytes(4));
-        break;
+    case INDEX_op_extrl_i64_i32:
+        set(args[0], low_part(args[1], 4));
+        return true;
     case BOTH(ext8s):
         marks = marks_signed(get(args[1]), 1);
         break;

@@ -11,8 +11,8 @@
 #include "exec/tlb-common.h"
 #include "hw/i386/amd_sme.h"
 #include "hw/i386/x86.h"
-#include "intern.h"
 #include "system/system.h"
+#include "writers.h"
 
 #define WORD 8
 
@@ -168,32 +168,19 @@ static __attribute__((noinline)) void store_slowly(CPUX86State *env, uint64_t ad
     state_of(env)->mmu = 0;
 }
 
-static HOT __attribute__((noinline)) void store_marked(CPUX86State *env, uint64_t address,
-                                                       uint64_t mmu, uint64_t marks,
-                                                       uint64_t site_and_size, uint64_t cell)
-{
-    unsigned size = site_and_size & 15, site = site_and_size >> 4;
-    uint32_t writer = follow_writer(env, site, fold(marks), ENTRY_NONE);
-
-    stn_he_p(follow_cells.marks + cell, size, marks);
-    follow_note_writer(cell, size, writer);
-    if (unlikely(expected(ldq_he_p(ram + cell + size - WORD))))
-        search_around(env, address + size, mmu, site);
-}
-
 static inline void store(CPUX86State *env, uint64_t address, uint64_t mmu, uint64_t marks,
                          uint64_t site, unsigned size)
 {
     uint64_t cell = quick_cell(env, address, mmu, size);
 
-    if (unlikely(cell >= ram_size || cell % PAGE + size < WORD))
+    if (unlikely(cell >= ram_size || cell % PAGE + size < WORD ||
+                 expected(ldq_he_p(ram + cell + size - WORD))))
         return store_slowly(env, address, mmu, marks, site, size);
-    if (unlikely(marks))
-        return store_marked(env, address, mmu, marks, site << 4 | size, cell);
-    if (follow_cells.page_flags[cell / PAGE])
-        stn_he_p(follow_cells.marks + cell, size, 0);
-    if (unlikely(expected(ldq_he_p(ram + cell + size - WORD))))
-        search_around(env, address + size, mmu, site);
+    if (!marks && !follow_cells.page_flags[cell / PAGE])
+        return;
+    stn_he_p(follow_cells.marks + cell, size, marks);
+    if (marks)
+        note_store(env, cell, size, site, marks);
 }
 
 #define ACCESSES(size)                                                                             \

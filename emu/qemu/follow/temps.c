@@ -7,12 +7,15 @@
 struct twin {
     TCGTemp *marks, *rough;
     /* What is known at this point of the block. */
-    bool clean, has_rough, in_state;
+    bool clean, has_rough, carried, in_state;
+    bool precise; /* only for `last_result` */
     uint64_t value;
 };
 
 /* By the index of a global, that of its twin. The globals without one are never marked. */
 static int global_twins[TCG_MAX_TEMPS], stack_pointer;
+/* The last result, for the flags. It is often written and seldom read, so its twin is rough. */
+static int last_result;
 static TCGHelperInfo signatures[CALL_FLAGS + 1][2][MAX_CALL_IARGS + 1];
 
 static __thread struct {
@@ -38,6 +41,8 @@ void follow_add_globals(void)
             stack_pointer = i;
             continue;
         }
+        if (global->mem_offset == offsetof(CPUX86State, cc_dst))
+            last_result = i;
         TCGv_i64 twin = tcg_global_mem_new_i64(tcg_env, global->mem_offset + MARKS,
                                                g_strconcat(global->name, "_marks", NULL));
         global_twins[i] = temp_idx(tcgv_i64_temp(twin));
@@ -92,7 +97,7 @@ void follow_begin_op(TCGOp *op)
 void follow_forget(bool only_globals)
 {
     for (int i = 0; i < (only_globals ? tcg_ctx->nb_globals : block.count); i++) {
-        block.twins[i].clean = block.twins[i].has_rough = false;
+        block.twins[i].clean = block.twins[i].has_rough = block.twins[i].precise = false;
         block.twins[i].value = 0;
     }
 }
@@ -118,11 +123,20 @@ static struct twin *twin_of(TCGArg argument)
     return twin->marks ? twin : NULL;
 }
 
+bool follow_keeps_rough(TCGArg temp)
+{
+    return temp_idx(arg_temp(temp)) == last_result;
+}
+
 TCGTemp *follow_get_marks(TCGArg temp)
 {
     struct twin *twin = twin_of(temp);
 
-    return twin && !twin->clean ? twin->marks : NULL;
+    if (!twin || twin->clean)
+        return NULL;
+    return follow_keeps_rough(temp) && !twin->precise
+               ? tcgv_i64_temp(marks_upwards(temp_tcgv_i64(twin->marks)))
+               : twin->marks;
 }
 
 void follow_set_marks(TCGArg temp, TCGTemp *marks)
@@ -132,6 +146,7 @@ void follow_set_marks(TCGArg temp, TCGTemp *marks)
     if (!twin)
         return;
     twin->has_rough = twin->in_state = false;
+    twin->precise = true;
     twin->value = 0;
     if (block.control && arg_temp(temp)->kind == TEMP_GLOBAL)
         marks = tcgv_i64_temp(follow_with_control(marks ? temp_tcgv_i64(marks) : NULL));
@@ -150,18 +165,30 @@ Marks follow_get_rough(TCGArg temp)
 {
     struct twin *twin = twin_of(temp);
 
-    return twin && twin->has_rough ? temp_tcgv_i64(twin->rough) : get(temp);
+    if (!twin || twin->clean)
+        return NULL;
+    return temp_tcgv_i64(twin->has_rough ? twin->rough : twin->marks);
 }
 
-void follow_set_rough(TCGArg temp, Marks marks)
+bool follow_is_carried(TCGArg temp)
 {
     struct twin *twin = twin_of(temp);
 
+    return twin && (follow_keeps_rough(temp) ? !twin->precise : twin->has_rough && twin->carried);
+}
+
+void follow_set_rough(TCGArg temp, Marks marks, bool exact)
+{
+    struct twin *twin = twin_of(temp);
+
+    if (exact && follow_keeps_rough(temp))
+        twin->precise = false;
     if (!twin || !marks || arg_temp(temp)->kind == TEMP_GLOBAL)
         return;
     twin->rough = twin->rough ?: tcg_temp_new_internal(TCG_TYPE_I64, TEMP_EBB);
     tcg_gen_mov_i64(temp_tcgv_i64(twin->rough), marks);
     twin->has_rough = true;
+    twin->carried = exact;
 }
 
 uint64_t follow_get_value(TCGArg temp)

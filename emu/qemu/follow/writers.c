@@ -1,19 +1,9 @@
 /* Which code wrote a marked byte, who called it, and where its marks came from. */
-#include "engine.h"
+#include "writers.h"
 
-#include "intern.h"
+#define MAX_DEPTH 24
 
-#define FRAME_BITS 16
-#define MAX_DEPTH  24
-
-/* Calls are filed by where their return address lies. So the first return after a task switch
- * finds that task's callers, and the engine needs to know nothing of tasks.
- */
-static struct frame {
-    uint32_t site, caller;
-    uint32_t call; /* its place in `calls`, once a marked store has asked for it */
-    uint32_t slot;
-} frames[1 << FRAME_BITS];
+struct frame follow_frames[1 << FRAME_BITS];
 
 /* `code` is the instruction's place in the host's memory, or NULL. */
 uint32_t follow_site(uint64_t address, const uint8_t *code)
@@ -45,20 +35,21 @@ HOT void follow_called(CPUX86State *env, uint64_t slot, uint64_t site)
 {
     uint32_t index = frame_at(slot);
 
-    frames[index] = (struct frame){.site = site, .caller = state_of(env)->frame, .slot = slot};
+    follow_frames[index] =
+        (struct frame){.site = site, .caller = state_of(env)->frame, .slot = slot};
     state_of(env)->frame = index;
 }
 
 HOT void follow_returned(CPUX86State *env, uint64_t slot)
 {
-    struct frame *frame = &frames[frame_at(slot)];
+    struct frame *frame = &follow_frames[frame_at(slot)];
 
     state_of(env)->frame = frame->slot == (uint32_t)slot ? frame->caller : 0;
 }
 
 static uint32_t call_of(uint32_t index, int depth)
 {
-    struct frame *frame = &frames[index];
+    struct frame *frame = &follow_frames[index];
 
     if (!index || !frame->site || depth == MAX_DEPTH)
         return 0;
@@ -80,16 +71,18 @@ static uint32_t cause_of(uint64_t cell)
 }
 
 /* Only a writer's first cause is kept. That makes the paths a tree, which loops cannot grow. */
-HOT uint32_t follow_writer(CPUX86State *env, uint32_t site, uint8_t mark, enum entry entry)
+uint32_t follow_writer(CPUX86State *env, uint32_t site, uint8_t mark, enum entry entry)
 {
-    uint32_t call = env ? frames[state_of(env)->frame].call ?: call_of(state_of(env)->frame, 0) : 0;
-    uint64_t key = (uint64_t)mark << 56 | (uint64_t)site << 32 | entry << 24 | call;
-    uint32_t writer = hash(key, TABLE_BITS);
+    uint32_t call = env ? call_of(state_of(env)->frame, 0) : 0;
+    uint32_t writer = intern(follow_shared->writers, TABLE_BITS, key_of(mark, site, entry, call));
 
-    if (likely(follow_shared->writers[writer] == key))
-        return writer;
-    writer = intern(follow_shared->writers, TABLE_BITS, key);
     if (writer && entry == ENTRY_NONE && !follow_shared->causes[writer])
         follow_shared->causes[writer] = cause_of(state_of(env)->last_loaded) ?: writer;
     return writer;
+}
+
+void follow_note_store_slowly(CPUX86State *env, uint64_t cell, size_t size, uint32_t site,
+                              uint8_t mark)
+{
+    follow_note_writer(cell, size, follow_writer(env, site, mark, ENTRY_NONE));
 }
