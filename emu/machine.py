@@ -87,6 +87,7 @@ class MachineConfig:
     dma_device: bool = False
     dram_probe: bool = False  # Record every store to DRAM, on a machine that `has_dram_bus`.
     plugin: str | None = None  # An emulator plugin and its arguments: "PATH,KEY=VALUE".
+    follow: str | None = None  # The file that is shared with the engine that follows data.
     clear_ram_on_reset: bool = False  # Firmware that zeroes RAM before it boots anything.
     extra_args: tuple[str, ...] = ()  # Added to the emulator's command line.
     snapshot: SnapshotPoint | None = None  # Where the QEMU PC starts when first switched on.

@@ -24,7 +24,7 @@ from coldbench.sizes import MIB
 _KEY = hashlib.sha256(b"a key to follow").digest()
 _IDLE, _MARKED, _SHARE_OF_MEMCHECK = 1.04, 3.0, 0.5
 _WORKS = {"sorting": ("sort", "200"), "a cipher": ("encrypt", "400")}
-_READ_KEY = "dd if=$(ls /dev/vd? | tail -1) bs=4k count=1 iflag=direct status=none"
+_READ_KEY = "dd if=/dev/vdb bs=4k count=1 iflag=direct status=none"
 _GUEST_WORKS = {
     "a shell": f"{_READ_KEY} >/run/key; for n in $(seq 10); do "
     "gzip </bin/busybox | gunzip | head -c 200000 | sha256sum; ls -lR /sys/bus | sort | wc; done",

@@ -55,8 +55,8 @@ class Follower:
         os.close(self._file)
 
     @property
-    def _option(self) -> list[str]:
-        return ["-follow", f"/proc/{os.getpid()}/fd/{self._file}"]
+    def _path(self) -> str:
+        return f"/proc/{os.getpid()}/fd/{self._file}"
 
     def _changed(self) -> None:
         """Code that is already translated must be translated again."""

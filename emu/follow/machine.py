@@ -29,7 +29,7 @@ class MachineFollower(Follower):
         self._shared.cells = 2 * (config.memory + _OTHER_BLOCKS)  # Plain, and encrypted.
         self._area = Area(self._file, AreaLayout(SHARED_SIZE, self._shared.cells))
         os.ftruncate(self._file, self._area.layout.end)
-        return replace(config, extra_args=(*config.extra_args, *self._option))
+        return replace(config, follow=self._path)
 
     def attach(self, machine: Machine) -> None:
         """Needed before anything is started, added or marked on a machine that is on."""

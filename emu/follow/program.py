@@ -50,7 +50,8 @@ class ProgramFollower(Follower):
     def command(self, argv: Sequence[str], executable: Path | None = None) -> list[str]:
         """The command that runs an ELF program, and all that it starts, under the engine."""
         emulator = str(program_qemu() / PROGRAM_BINARY)
-        return [emulator, *self._option, "-0", argv[0], "--", str(executable or argv[0]), *argv[1:]]
+        options = ["-follow", self._path, "-0", argv[0], "--"]
+        return [emulator, *options, str(executable or argv[0]), *argv[1:]]
 
     def source(self, file: int | Path, secret: int) -> None:
         """Mark all that is read from this pipe or file, even a byte at a time."""

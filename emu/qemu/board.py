@@ -143,6 +143,8 @@ def command_line(
         options.append(("-initrd", str(config.initrd.absolute())))
     if module_fds:  # Not by name, because a space would end a module's name.
         options.append(("-initrd", ",".join(f"/proc/self/fd/{fd}" for fd in module_fds)))
+    if config.follow:
+        options.append(("-follow", config.follow))
     if config.plugin:
         # QEMU gives plugins no quick way to read RAM, so they are told where to map it.
         view = f"ram=/proc/self/fd/{ram_fd},low-ram={ram_ranges(config.memory)[0].size}"

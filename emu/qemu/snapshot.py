@@ -133,8 +133,9 @@ def _inputs(config: MachineConfig, point: SnapshotPoint) -> Iterator[Path | str]
             return {field.name: describe(getattr(value, field.name)) for field in fields(value)}
         return [describe(item) for item in value] if isinstance(value, tuple) else value
 
-    # The harness clears RAM, so a guest cannot tell whether it will.
-    machine: dict[str, Any] = vars(config) | {"log_dir": 0, "snapshot": 0, "clear_ram_on_reset": 0}
+    # A guest cannot tell whether the harness will clear its RAM, or follow its data.
+    unfelt = dict.fromkeys(("log_dir", "snapshot", "clear_ram_on_reset", "follow"), 0)
+    machine: dict[str, Any] = vars(config) | unfelt
     tools = [qemu(), seabios()]
     tools += [swtpm.manufactured()] if config.tpm else []
     tools += [ovmf.code()] if config.firmware == "uefi" else []
@@ -170,7 +171,7 @@ def _stand_in(
         return tuple(map(changed, value)) if isinstance(value, tuple) else value
 
     shutil.rmtree(log_dir, ignore_errors=True)
-    result: MachineConfig = changed(replace(config, log_dir=log_dir, snapshot=None))
+    result: MachineConfig = changed(replace(config, log_dir=log_dir, snapshot=None, follow=None))
     return result
 
 

@@ -38,7 +38,7 @@ def followed(boot, puppet_image, tmp_path):
 
         def start(**settings):
             config = follower.equip(MachineConfig(puppet_image, tmp_path, memory=32 * MIB))
-            machine = boot(extra_args=config.extra_args, tpm=False, **settings)
+            machine = boot(follow=config.follow, tpm=False, **settings)
             follower.attach(machine)
             machine.write(SOURCE, SECRET)
             return machine, follower
@@ -117,7 +117,9 @@ def test_dma_marks_known_values_clears_the_rest_and_brings_back_what_it_took(fol
     machine.dma_write(SOURCE, SECRET)
     assert marked(follower) == span(SOURCE)
     assert follower.path(follower.pieces()[0].writer).entry == "DMA"
-    run(machine, tmp_path, "vpcmpeqd xmm1, xmm1, xmm1; vpxor xmm1, xmm1, [rsi]; vmovdqu [rsi], xmm1")
+    run(
+        machine, tmp_path, "vpcmpeqd xmm1, xmm1, xmm1; vpxor xmm1, xmm1, [rsi]; vmovdqu [rsi], xmm1"
+    )
     masked = machine.dma_read(SOURCE, 16).data
     machine.dma_write(SOURCE, bytes(32))
     assert marked(follower) == set()
@@ -166,7 +168,9 @@ def test_in_linux_marks_follow_a_file_through_pipes_and_other_processes(tmp_path
             follower.attach(machine)
             follower.know(secret, 0)
             device = f"/dev/vd{'abcdef'[len(image.config.disks)]}"
-            guest.run(f"echo 3 >/proc/sys/vm/drop_caches; head -c 48 {device} | base64 | tr A-Za-z a-zA-Z >/run/kept")
+            guest.run(
+                f"echo 3 >/proc/sys/vm/drop_caches; head -c 48 {device} | base64 | tr A-Za-z a-zA-Z >/run/kept"
+            )
             with machine.paused():
                 ram = machine.read(0, 256 * MIB)
                 found = marked(follower)
