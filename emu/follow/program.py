@@ -55,7 +55,7 @@ class ProgramFollower(Follower):
 
     def source(self, file: int | Path, secret: int) -> None:
         """Mark all that is read from this pipe or file, even a byte at a time."""
-        shared, status = self._shared, os.stat(file)
+        shared, status = self._shared, os.fstat(file) if isinstance(file, int) else file.stat()
         if shared.source_count == MAX_SOURCES:
             raise InputError(f"at most {MAX_SOURCES} files of secrets can be followed")
         shared.sources[shared.source_count][:] = status.st_dev, status.st_ino, mark_of(secret)
@@ -85,7 +85,7 @@ class ProgramFollower(Follower):
         places += [(f"ymm{n}", shared.vectors_at + _VECTOR_STRIDE * n, 32) for n in range(16)]
         places += [(f"fpr{n}", shared.floats_at + _FLOAT_STRIDE * n, 10) for n in range(8)]
         span = max(at + size for _, at, size in places)
-        live = set(map(int, os.listdir(f"/proc/{pid}/task")))
+        live = {int(task.name) for task in Path(f"/proc/{pid}/task").iterdir()}
         found = []
         with self.area(pid) as area:
             for thread, state in area.header().threads:
@@ -107,5 +107,5 @@ class ProgramFollower(Follower):
     @contextmanager
     def area(self, pid: int) -> Iterator[Area]:
         """The marks themselves."""
-        with open(f"/proc/{pid}/mem", "r+b", buffering=0) as memory:
+        with Path(f"/proc/{pid}/mem").open("r+b", buffering=0) as memory:
             yield Area(memory.fileno(), AreaLayout(PROGRAM_AREA, GUEST_END))

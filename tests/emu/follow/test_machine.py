@@ -169,7 +169,8 @@ def test_in_linux_marks_follow_a_file_through_pipes_and_other_processes(tmp_path
             follower.know(secret, 0)
             device = f"/dev/vd{'abcdef'[len(image.config.disks)]}"
             guest.run(
-                f"echo 3 >/proc/sys/vm/drop_caches; head -c 48 {device} | base64 | tr A-Za-z a-zA-Z >/run/kept"
+                "echo 3 >/proc/sys/vm/drop_caches; "
+                f"head -c 48 {device} | base64 | tr A-Za-z a-zA-Z >/run/kept"
             )
             with machine.paused():
                 ram = machine.read(0, 256 * MIB)

@@ -12,10 +12,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from .instruction_forms import FORMS, draw
 
 from coldbench.emu.follow.marks import mark_of
 from coldbench.emu.follow.program import ProgramFollower
+
+from .instruction_forms import FORMS, draw
 
 HERE = Path(__file__).parent
 # The layout of a state, for step.S and stepper.c. It begins with XSAVE's area.
