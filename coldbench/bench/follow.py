@@ -93,7 +93,9 @@ def _boot(stack: ExitStack, kind: str, folder: Path) -> tuple[Guest, MachineFoll
     machine = QemuMachine(config if kind == "QEMU alone" else follower.equip(config))
     guest = Guest(stack.enter_context(machine), image)
     guest.boot()
-    follower.know(_KEY if kind == "marks" else _KEY[::-1], 0)
+    follower.attach(machine)
+    # With marks, each store is also compared with the key, as in `run --follow`.
+    follower.know(_KEY if kind == "marks" else _KEY[::-1], 0, stored=kind == "marks")
     return guest, follower
 
 

@@ -50,7 +50,7 @@ class RawBuffer(Structure):
 class RawRoutine(Structure):
     _fields_ = (
         ("address", c_uint64),
-        *_fields(RawBuffer, "output key message"),
+        *_fields(RawBuffer, "output message"),
         *_fields(c_uint16, "window_start window_size"),
         *_fields(c_uint8, "action mark on_entry met"),
         *_fields(c_uint64, "calls bytes"),

@@ -16,16 +16,13 @@ RESULT = layout.FROM_RESULT
 
 
 class Action(IntEnum):
-    """After each but STOP, the known values in the output are marked."""
+    """After CLEAR and MARK, the known values in the output are marked."""
 
     CLEAR = 0
     """Take all marks off the bytes that the call wrote, unless a routine that clears called it."""
-    UNKEY = 1
-    """The same, for only those secrets that the key had."""
-    MARK = 2
+    MARK = 1
     """The output becomes the routine's `secret`, and no other."""
-    SEARCH = 3
-    STOP = 4
+    STOP = 2
     """In a single program, the thread sends itself SIGSTOP."""
 
 
@@ -70,9 +67,6 @@ class Routine:
     secret: int = 0
     on_entry: bool = False
     """Act at the call, and not at the return."""
-    key: Value | None = None
-    """Clear only if these bytes are marked at the call."""
-    key_size: Value = Value()
     message: tuple[Value, Value] | None = None
     """A pointer and a size. Clear nothing if all the output's secrets were in these bytes."""
 
@@ -102,7 +96,6 @@ def _raw(value: Value | None) -> layout.RawValue:
 def encode(routine: Routine) -> layout.RawRoutine:
     raw = layout.RawRoutine(
         output=layout.RawBuffer(_raw(routine.pointer), _raw(routine.size)),
-        key=layout.RawBuffer(_raw(routine.key), _raw(routine.key_size)),
         message=layout.RawBuffer(*map(_raw, routine.message or (None, None))),
         action=routine.action,
         mark=mark_of(routine.secret),

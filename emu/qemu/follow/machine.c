@@ -151,7 +151,16 @@ static __attribute__((noinline)) void search_around(CPUX86State *env, uint64_t a
 
 static inline bool expected(uint64_t word)
 {
-    return follow_shared->filter[hash(word, FILTER_BITS)] & FILTER_STORED;
+    return follow_shared->filter[hash(word, FILTER_BITS)] & FILTER_STORED && word;
+}
+
+/* The word that ends with a store. A load that is wider than a recent store waits for it. */
+static inline uint64_t word_ending(const uint8_t *end, unsigned size)
+{
+    if (size != 4)
+        return ldq_he_p(end - WORD);
+    const volatile uint32_t *halves = (const volatile uint32_t *)(end - WORD);
+    return halves[0] | (uint64_t)halves[1] << 32;
 }
 
 static __attribute__((noinline)) void store_slowly(CPUX86State *env, uint64_t address, uint64_t mmu,
@@ -168,13 +177,13 @@ static __attribute__((noinline)) void store_slowly(CPUX86State *env, uint64_t ad
     state_of(env)->mmu = 0;
 }
 
-static inline void store(CPUX86State *env, uint64_t address, uint64_t mmu, uint64_t marks,
-                         uint64_t site, unsigned size)
+static inline QEMU_ALWAYS_INLINE void store(CPUX86State *env, uint64_t address, uint64_t mmu,
+                                            uint64_t marks, uint64_t site, unsigned size)
 {
     uint64_t cell = quick_cell(env, address, mmu, size);
 
     if (unlikely(cell >= ram_size || cell % PAGE + size < WORD ||
-                 expected(ldq_he_p(ram + cell + size - WORD))))
+                 expected(word_ending(ram + cell + size, size))))
         return store_slowly(env, address, mmu, marks, site, size);
     if (!marks && !follow_cells.page_flags[cell / PAGE])
         return;

@@ -116,7 +116,6 @@ void follow_begin_call(CPUX86State *env, struct call *call)
 
     if (!following())
         return;
-    call->key = secrets_in(env, locate(env, call, &routine->key));
     call->message = secrets_in(env, locate(env, call, &routine->message));
     if (!clears(routine) || routine->on_entry)
         return;
@@ -150,14 +149,13 @@ void follow_end_call(struct call *call)
     g_free(call);
 }
 
-/* Takes secrets off a mark, and says whether it had one of them. */
-static bool take_off(uint8_t *mark, uint8_t secrets, uint8_t *met)
+/* Clears a mark, and says whether there was one. */
+static bool take_off(uint8_t *mark, uint8_t *met)
 {
-    uint8_t taken = *mark & secrets, left = *mark & ~secrets;
+    uint8_t taken = *mark;
 
     *met |= taken;
-    if (taken)
-        *mark = left == DIRECT ? 0 : left;
+    *mark = 0;
     return taken;
 }
 
@@ -172,8 +170,7 @@ static bool is_older(const struct call *call, uint64_t address, uint64_t cell, u
     return false;
 }
 
-static size_t act_on_memory(CPUX86State *env, const struct call *call, uint8_t secrets,
-                            uint8_t *met)
+static size_t act_on_memory(CPUX86State *env, const struct call *call, uint8_t *met)
 {
     const struct routine *routine = call->routine;
     struct arrival by = {env, call->site, ENTRY_ROUTINE};
@@ -182,31 +179,27 @@ static size_t act_on_memory(CPUX86State *env, const struct call *call, uint8_t s
     unsigned next = 0;
 
     /* A secret that was encrypted under no secret key is still there for the taking. */
-    if (call->message && !(secrets_in(env, span) & ~call->message))
-        secrets = 0;
+    bool kept = call->message && !(secrets_in(env, span) & ~call->message);
     for_each_part(part, env, span)
     {
         uint8_t *marks = follow_cells.marks + part.cell;
-        for (size_t i = 0; secrets && may_be_marked(part) && i < part.size; i++)
+        for (size_t i = 0; !kept && may_be_marked(part) && i < part.size; i++)
             if (marks[i] && !is_older(call, part.address + i, part.cell + i, &next))
-                changed += take_off(&marks[i], secrets, met);
+                changed += take_off(&marks[i], met);
         if (routine->action == ACTION_MARK)
             follow_enter(&by, part.cell, part.size, routine->mark);
     }
-    size_t found = follow_search(&by, span.address, span.size);
-    return routine->action == ACTION_MARK     ? span.size
-           : routine->action == ACTION_SEARCH ? found
-                                              : changed;
+    follow_search(&by, span.address, span.size);
+    return routine->action == ACTION_MARK ? span.size : changed;
 }
 
-static size_t act_on_result(CPUX86State *env, const struct routine *routine, uint8_t secrets,
-                            uint8_t *met)
+static size_t act_on_result(CPUX86State *env, const struct routine *routine, uint8_t *met)
 {
     uint8_t *marks = marks_of(&env->regs[R_EAX]);
     size_t changed = 0, size = MIN((uint64_t)routine->output.size.plus, 8);
 
     for (int i = 0; i < 8; i++)
-        changed += take_off(&marks[i], secrets, met);
+        changed += take_off(&marks[i], met);
     if (routine->action != ACTION_MARK)
         return changed;
     follow_activate();
@@ -218,17 +211,15 @@ static size_t act_on_result(CPUX86State *env, const struct routine *routine, uin
 void follow_act(CPUX86State *env, const struct call *call)
 {
     struct routine *routine = call->routine;
-    uint8_t secrets = routine->action == ACTION_UNKEY ? call->key : (uint8_t)~DIRECT, met = 0;
+    uint8_t met = 0;
 
     qatomic_inc(&routine->calls);
     if (routine->action == ACTION_STOP) {
         follow_stop(routine - follow_shared->routines);
         return;
     }
-    if (routine->action == ACTION_SEARCH || (routine->key.pointer.given && !call->key))
-        secrets = 0;
-    size_t size = routine->output.pointer.given ? act_on_memory(env, call, secrets, &met)
-                                                : act_on_result(env, routine, secrets, &met);
+    size_t size = routine->output.pointer.given ? act_on_memory(env, call, &met)
+                                                : act_on_result(env, routine, &met);
     qatomic_add(&routine->bytes, size);
     qatomic_or(&routine->met, routine->action == ACTION_MARK && size ? routine->mark : met);
 }

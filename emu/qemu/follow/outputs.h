@@ -9,7 +9,7 @@ struct call {
     uint64_t space, thread;
     uint64_t arguments[FROM_NOTHING + 1];
     /* From when it was called. */
-    uint8_t key, message;
+    uint8_t message;
     GArray *older; /* the runs of marked bytes in its output */
     int listed;    /* its places in `unfinished` are below this */
     QLIST_ENTRY(call) link;
@@ -17,7 +17,7 @@ struct call {
 
 static inline bool clears(const struct routine *routine)
 {
-    return routine->action == ACTION_CLEAR || routine->action == ACTION_UNKEY;
+    return routine->action == ACTION_CLEAR;
 }
 
 void follow_begin_call(CPUX86State *env, struct call *call);

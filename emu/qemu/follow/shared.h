@@ -39,15 +39,13 @@ struct buffer {
 
 enum action {
     ACTION_CLEAR,
-    ACTION_UNKEY,
     ACTION_MARK,
-    ACTION_SEARCH,
     ACTION_STOP
 };
 
 struct routine {
     uint64_t address; /* with a window, only its place in a page */
-    struct buffer output, key, message;
+    struct buffer output, message;
     uint16_t window_start, window_size; /* code around the entry, in the same page */
     uint8_t action, mark, on_entry;
     uint8_t met; /* the marks that it changed */

@@ -23,8 +23,8 @@ static inline uint64_t key_of(uint8_t mark, uint32_t site, enum entry entry, uin
 void follow_note_store_slowly(CPUX86State *env, uint64_t cell, size_t size, uint32_t site,
                               uint8_t mark);
 
-static inline void note_store(CPUX86State *env, uint64_t cell, size_t size, uint32_t site,
-                              uint64_t marks)
+static inline QEMU_ALWAYS_INLINE void note_store(CPUX86State *env, uint64_t cell, size_t size,
+                                                 uint32_t site, uint64_t marks)
 {
     uint32_t index = state_of(env)->frame, call = follow_frames[index].call;
     uint8_t mark = fold(marks & low_bytes(size));

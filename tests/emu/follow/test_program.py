@@ -113,12 +113,11 @@ def test_a_piece_has_its_writer_and_its_path(follower, run, subject):
     assert (path.entry, first[1], last[:4]) == ("input", "main", ["mix", "derive", "work", "main"])
 
 
-@pytest.mark.parametrize("guard", [{"message": (Value(1), Value(2))}, {"key": Value(3)}])
 @pytest.mark.parametrize(("case", "marked"), [("encrypt", set()), ("shield", WHOLE)])
 def test_a_ciphers_output_is_cleared_only_if_its_key_was_secret(
-    follower, run, subject, guard, case, marked
+    follower, run, subject, case, marked
 ):
-    follower.add(routine(subject, "mix", Action.CLEAR, key_size=Value(2), **guard))
+    follower.add(routine(subject, "mix", Action.CLEAR, message=(Value(1), Value(2))))
     assert kept(follower, run(case)) == marked
     (use,) = follower.uses()
     assert (use.calls, use.size, use.secrets) == ((1, 0, set()) if marked else (1, 32, {0}))
