@@ -114,7 +114,8 @@ def _verdicts(run: Run, linked: Entry | None) -> list[Table]:
         to = f"{linked.anchor}.secret-{number}" if linked and _has_evidence(s) else None
         verdict = Mark(shown or HELD[None], to, wrong=bool(shown) and s.surprises)
         control = Link(_in_control(s), _boot_anchor(linked, run, s.control))
-        secrets.append((title, verdict, s.expected, _seen(s), *[s.rate] * rated, control, s.basis))
+        rate = None if s.verdict == "suspect" else s.rate  # It counts copies, and not residue.
+        secrets.append((title, verdict, s.expected, _seen(s), *[rate] * rated, control, s.basis))
     checks: list[Sequence[Cell]] = []
     for title, c in titled(run.checks).items():
         result = Mark(HELD[c.held], wrong=c.held not in (None, c.expected))

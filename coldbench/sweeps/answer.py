@@ -49,6 +49,8 @@ def answer(runs: Sequence[Named]) -> Answer:
     }
     worst = max(statuses, key=EXIT_STATUS.__getitem__)
     standing = "A leak counts as expected if the defence never claimed to stop it."
+    if worst == "unexpected":
+        standing = "A secret or a check did not come out as its defence claims."
     return Answer(subject, _tally(statuses), worst, standing, parts, faults)
 
 
