@@ -1,6 +1,7 @@
 """A Linux guest on a machine: booting it, planting the secrets, and checking the owner's data."""
 
 import shlex
+import zlib
 from pathlib import Path
 from string import ascii_lowercase
 
@@ -14,11 +15,18 @@ from coldbench.emu.guest.unpacked import unpacked_kernel
 from coldbench.emu.guest.volume import key_in_header
 from coldbench.emu.machine import DEFAULT_TIMEOUT, Machine
 from coldbench.errors import BrokenError, InputError
+from coldbench.sizes import MIB
 
 FILL_PERCENT = 90
 """Of free memory less 32 MiB. With more, the kernel would reclaim the page cache and its secret."""
 
-_HEADER_AND_FIRST_SLOT = 32768 + 258048  # LUKS2's usual layout, for a key of up to 512 bits
+# A header up to the end of its first key slot. Most of it is zeros, and the serial port is slow.
+_HEADER = """set -e
+device={device}
+layout=$(cryptsetup luksDump "$device")
+end=$(echo "$layout" | awk -F: '/Area (offset|length)/ && n++ < 2 {{ s += $2 }} END {{ print s }}')
+head -c "$end" "$device" | gzip -1"""
+_GZIP = 16 + zlib.MAX_WBITS
 _LOADKEYS_NAMES = {"de": "de-latin1", "fr": "fr-latin1"}
 
 # Each holder's process id and start time.
@@ -82,13 +90,15 @@ class Guest(Shell):
         self._remember("the processes", _IDENTITIES)
 
     def volume_key(self, device: str) -> bytes:
-        """The key of a LUKS volume whose first password is the owner's.
+        """The key of a LUKS2 volume whose first password is the owner's.
 
         Only the header leaves the guest, so learning the key makes no copy of it there.
         """
-        command = f"head -c {_HEADER_AND_FIRST_SLOT} -- {shlex.quote(device)}"
+        command = _HEADER.format(device=shlex.quote(device))
         header = self.run(command, stage=f"reading the header of {device}").data
-        return key_in_header(header, self._plant.password)
+        return key_in_header(
+            zlib.decompressobj(_GZIP).decompress(header, 64 * MIB), self._plant.password
+        )
 
     def vmlinux(self) -> Path | None:
         """Its kernel as an ELF file, if that is Debian's."""

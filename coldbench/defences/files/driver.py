@@ -38,7 +38,7 @@ from coldbench.emu.guest.kbuild import source_files
 from coldbench.emu.guest.kernel import load_order, packaged_kernel, read_module, stock_kernel
 from coldbench.emu.guest.root import root_disk
 from coldbench.emu.machine import Disk, MachineConfig
-from coldbench.errors import ColdbenchError, InputError
+from coldbench.errors import BrokenError, ColdbenchError, InputError
 from coldbench.records.folders import lies_in
 from coldbench.scenario import Scenario
 from coldbench.secrets import Secret, typed_password
@@ -230,7 +230,8 @@ class FileDefence(LinuxDefence):
         try:
             yield
         except ColdbenchError as error:
-            raise type(error)(f"{self.files[0]}: {key}: {error}") from error
+            kind = InputError if isinstance(error, InputError) else BrokenError
+            raise kind(f"{self.files[0]}: {key}: {error}") from error
 
 
 def _settings_of(table: BaseModel, prefix: str = "") -> Iterator[str]:
