@@ -17,3 +17,7 @@ class BrokenError(ColdbenchError):
     """The work could not be finished, so it proves nothing."""
 
     exit_status = 3
+
+
+def no_function(name: str) -> str:
+    return f"no function is named {name}: it may be inlined, stripped or mangled (see nm)"

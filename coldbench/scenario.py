@@ -11,6 +11,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from coldbench import progress
 from coldbench.attacks.base import State
 from coldbench.config.settings import Value
+from coldbench.config.tomlfile import Many
 from coldbench.config.validation import validate
 from coldbench.emu.cache import sha256
 from coldbench.emu.disk_image import foreign_disk
@@ -95,6 +96,10 @@ class Scenario(BaseModel):
     cpus: Cpus = 2
     seed: Seed = Field(default_factory=lambda: random.SystemRandom().getrandbits(32))
     settings: dict[str, Value] = {}
+    follow: bool = False
+    public: Many[str] = []
+    derived: Many[str] = []
+    """With `follow`, the user's own routines: see `following/routines.py`."""
     supplied: dict[str, bytes] = Field(default_factory=dict, exclude=True, repr=False)
     """Secrets that the user supplied, which may be real. They are in no JSON, and so no record."""
 

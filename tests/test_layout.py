@@ -14,6 +14,7 @@ LAYERS = [
     {"attacks", "ciphers"},
     {"scenario"},
     {"secrets", "records"},
+    {"following"},
     {"systems"},
     {"defences"},
     {"runner", "proofs"},

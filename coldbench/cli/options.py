@@ -20,6 +20,17 @@ Firmware = Annotated[
     str | None, typer.Option(help="bios or uefi. Default: bios, or the defence file's.")
 ]
 Memory = Annotated[str, typer.Option(metavar="SIZE", help="The guest's RAM.")]
+Follow = Annotated[
+    bool, typer.Option("--follow", help="Follow each secret through the code, in any encoding.")
+]
+Public = Annotated[
+    list[str] | None,
+    typer.Option(metavar="ROUTINE", help="A cipher, hash or signature, as 'mac(out[32])'."),
+]
+Derived = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME=ROUTINE", help="A function whose output counts as that secret."),
+]
 Cpus = Annotated[int, typer.Option(help="The guest's CPUs.")]
 DiskImage = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Boot this in place of the file's system.image.")

@@ -8,12 +8,15 @@ from typer import Argument, Option
 from coldbench.cli.options import (
     Cpus,
     Defence,
+    Derived,
     DiskImage,
     Firmware,
+    Follow,
     Json,
     KeepImages,
     Memory,
     Out,
+    Public,
     System,
 )
 from coldbench.config import settings
@@ -38,6 +41,9 @@ def command(
         list[str] | None,
         Option("--set", metavar="KEY=VALUE", help="A setting of the defence or the attack."),
     ] = None,
+    follow: Follow = False,
+    public: Public = None,
+    derived: Derived = None,
     out: Out = None,
     keep_images: KeepImages = False,
     as_json: Json = False,
@@ -55,6 +61,9 @@ def command(
         cpus=cpus,
         seed=seed,
         settings=settings.parse(pairs or ()),
+        follow=follow,
+        public=public or (),
+        derived=derived or (),
         out=out,
         keep_images=keep_images,
     )

@@ -7,11 +7,24 @@ import typer
 from typer import Option
 
 from coldbench import show
-from coldbench.cli.options import Cpus, Defence, DiskImage, Firmware, Json, Memory, Out, System
+from coldbench.cli.options import (
+    Cpus,
+    Defence,
+    Derived,
+    DiskImage,
+    Firmware,
+    Follow,
+    Json,
+    Memory,
+    Out,
+    Public,
+    System,
+)
 from coldbench.config import settings
 from coldbench.forensics.copies import Copy, Store
 from coldbench.forensics.encrypted import Tracked
 from coldbench.forensics.trace import Trace, trace
+from coldbench.records import following
 
 _BUSIEST_SHOWN = 12
 
@@ -31,12 +44,15 @@ def command(
         list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting of the defence.")
     ] = None,
     depth: Annotated[int, Option(min=1, help="The frames to show of each call chain.")] = 8,
+    follow: Follow = False,
+    public: Public = None,
+    derived: Derived = None,
     out: Out = None,
     as_json: Json = False,
 ) -> None:
     """Name the code that puts a secret in RAM, and say when each copy was overwritten.
 
-    Exits with 1 if a copy is in RAM at any time during the look.
+    Exits with 1 if a copy, or with --follow residue, is in RAM at any time during the look.
     """
     chosen = settings.parse(pairs or ())
     result = trace(
@@ -51,6 +67,9 @@ def command(
         cpus=cpus,
         seed=seed,
         settings=chosen,
+        follow=follow,
+        public=public or (),
+        derived=derived or (),
         out=out,
     )
     text = show.printable("\n".join(_describe(result, depth)))
@@ -85,11 +104,17 @@ def _describe(result: Trace, depth: int) -> Iterator[str]:
         yield ""
     yield from result.notes
     yield from result.exposure()
+    if result.followed:
+        verdict = "SUSPECT" if result.followed.suspect else "Under 64 bits of residue"
+        yield f"{verdict}: it was followed from {result.followed.entered}, in a boot of its own."
+        yield from (f"  {line}" for line in following.describe(result.followed))
     yield "A device's writes, and unusual forms, are seen only by the search at the end."
     s = result.scenario
+    basis: following.Basis = "following" if result.followed else "search"
     yield (
         f"{result.secret} under {s.defence}, {s.state}, seed {s.seed}: {len(result.remaining)} of "
-        f"{len(result.copies)} copies remain. Times are emulated."
+        f"{len(result.copies)} copies remain. This rests on {following.BASIS[basis]}. "
+        "Times are emulated."
     )
 
 

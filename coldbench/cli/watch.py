@@ -14,7 +14,7 @@ from coldbench.forensics.watch.moments import FORMS
 from coldbench.forensics.watch.run import TIMEOUT, watch
 from coldbench.forensics.watch.text import describe
 
-_EXIT_STATUS = {"wiped": 0, "left": 1, "invalid": BrokenError.exit_status}
+_EXIT_STATUS = {"wiped": 0, "left": 1, "suspect": 1, "invalid": BrokenError.exit_status}
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -23,9 +23,9 @@ def _parser() -> argparse.ArgumentParser:
         usage="%(prog)s [OPTIONS] -- COMMAND...",
         description="Run a program of your own, and check that it wipes a secret. In COMMAND, "
         "{secret} becomes the path of a file that holds the first secret.",
-        epilog="Exit status: 0 if every secret was seen and is gone; 1 if a copy is left; 2 for "
-        "bad input; 3 if a secret was never seen, memory could not be read, or the program "
-        "crashed or hung.",
+        epilog="Exit status: 0 if every secret was seen and is gone; 1 if a copy or residue is "
+        "left; 2 for bad input; 3 if a secret was never seen, memory could not be read, or the "
+        "program crashed or hung.",
         allow_abbrev=False,
     )
 
@@ -47,6 +47,9 @@ def _parser() -> argparse.ArgumentParser:
     flag("--stdin", "Feed the first secret to the program's standard input.")
     several("--at", "WHEN", f"When it must be gone: {FORMS}. By default, exit")
     several("--seen-at", "WHEN", "When it must be there, if no read delivers it")
+    flag("--follow", "Run it in an emulator that follows the secret into any encoding.")
+    several("--public", "ROUTINE", "A cipher, hash or signature of yours, as 'mac(out[32])'")
+    several("--derived", "NAME=ROUTINE", "A function whose output is a secret too")
     flag("--once", "End the program when each --at has come.")
     parser.add_argument("--repeat", type=int, default=1, metavar="N", help="Run it N times.")
     parser.add_argument(
@@ -78,6 +81,9 @@ def main(words: list[str]) -> int:
         stdin=options.stdin,
         at=options.at,
         seen_at=options.seen_at,
+        follow=options.follow,
+        public=options.public,
+        derived=options.derived,
         once=options.once,
         repeat=options.repeat,
         timeout=options.timeout,

@@ -21,7 +21,7 @@ def _known_format(number: int) -> int:
 
 
 _T = TypeVar("_T")
-Many = Annotated[list[_T], BeforeValidator(lambda v: v if isinstance(v, list) else [v])]
+Many = Annotated[list[_T], BeforeValidator(lambda v: v if isinstance(v, list | tuple) else [v])]
 """A list, or one item without the brackets."""
 Format = Annotated[int, Field(strict=True), AfterValidator(_known_format)]
 

@@ -1,6 +1,6 @@
 """A defence that lives in the standard Linux guest is a set of hooks."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, ClassVar, Literal
@@ -36,6 +36,10 @@ class LinuxDefence(Defence):
     """What it needs for itself. Two defences that take the same thing make no stack."""
     rehearses: ClassVar[bool] = False
     """Whether the machine must sleep and be unlocked once, after every part has been armed."""
+    unfollowable: ClassVar[str | None] = None
+    """Why `--follow` cannot judge it, if it cannot."""
+    derived: ClassVar[Sequence[str]] = ()
+    """For following: the routines of its `binaries` that make its keys, written as `--derived`."""
 
     @property
     def boots_cold(self) -> bool:
@@ -59,6 +63,13 @@ class LinuxDefence(Defence):
 
     def install(self, victim: LinuxVictim) -> None:
         """The guest has booted, and holds no secret yet."""
+
+    def foreseen(self, victim: LinuxVictim) -> list[Secret]:
+        """For following: return those of its own secrets whose values are known by now.
+
+        This is called once more after each sleep. Each is marked wherever it then appears.
+        """
+        return []
 
     def open_volume(self, victim: LinuxVictim) -> bool:
         """Open the volume in a way of your own and return True, or leave that to cryptsetup."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -26,6 +27,7 @@ from coldbench.systems.victim import Victim
 
 if TYPE_CHECKING:
     from coldbench.defences.linux import LinuxDefence
+    from coldbench.following.machine import MachineLedger
 
 _SYSTEMS = {"small": SmallSystem, "debian-13": DebianSystem}
 
@@ -47,16 +49,37 @@ def boot_linux(
         made = reduce(lambda made, defence: defence.equip(made), defences, attack.equip(config))
         if made.kernel != config.kernel or any(defence.boots_cold for defence in defences):
             made = replace(made, snapshot=None)
+        made = ledger.follower.equip(made) if ledger else made
         steps = (s for d in defences for s in (*d.steps(scenario), *d.last_steps(scenario)))
         return hibernation.with_disk(made) if hibernation.is_planned(scenario, steps) else made
 
-    with system.switch_on(spec, hardware, equip, directory) as guest:
+    with (
+        _ledger(defences, scenario, attack) as ledger,
+        system.switch_on(spec, hardware, equip, directory) as guest,
+    ):
         victim = LinuxVictim(defences, scenario, guest, system)
+        victim.ledger = ledger
         victim.start_up()
         if any(defence.rehearses for defence in defences):
             progress.stage("sleeping and unlocking once")
             victim.take(Sleep(), Unlock())
         yield victim
+
+
+@contextmanager
+def _ledger(
+    defences: Sequence[LinuxDefence], scenario: Scenario, attack: Attack
+) -> Iterator[MachineLedger | None]:
+    if not scenario.follow:
+        yield None
+        return
+    from coldbench.following.machine import following  # Brings in NumPy.
+
+    promises: dict[str, frozenset[object]] = defaultdict(frozenset)
+    for claim in (claim for each in defences for claim in each.claims(scenario, attack)):
+        promises[claim.name] |= {(claim.look, claim.expected)}
+    with following(scenario, promises) as ledger:
+        yield ledger
 
 
 class LinuxVictim(Victim):
@@ -85,9 +108,18 @@ class LinuxVictim(Victim):
         self.guest.boot()
         for defence in self._defences:
             defence.install(self)
+        if self.ledger and not self.ledger.started:
+            payloads = [(file, d.derived) for d in self._defences for file in d.binaries()]
+            self.ledger.start(self.guest, payloads)
+            self._foresee()
+            self.ledger.know(secret for step in self._system.steps() for secret in step.plants)
         self.take(*self._system.steps())
         for defence in self._defences:
             defence.arm(self)
+
+    def _foresee(self) -> None:
+        if self.ledger:
+            self.ledger.know(s for defence in self._defences for s in defence.foreseen(self))
 
     def work(self, *, heavy: bool) -> None:
         self.take(self._system.work(heavy=heavy))
@@ -112,6 +144,7 @@ class LinuxVictim(Victim):
         self._locked = list(self._defences)
         for defence in self._defences:
             defence.after_sleep(self)
+        self._foresee()
 
     def switch_off(self, how: Ending) -> None:
         self._rebooting = how == "reboot"
@@ -128,6 +161,8 @@ class LinuxVictim(Victim):
     def _switch_on(self) -> None:
         """The owner gets the same session after hibernation, and else starts a new one."""
         job, self._hibernating, self._locked = self._hibernating, None, []
+        if self.ledger and not self._rebooting:
+            self.ledger.blank(self.machine)
         self.guest.switch_on(keep_ram=self._rebooting)
         if not job:
             self.start_up()

@@ -28,10 +28,12 @@ from coldbench.forensics.encrypted import Tracked, track
 from coldbench.forensics.relocation import Layout
 from coldbench.records.answer import counted
 from coldbench.records.folders import new_directory, write_whole
+from coldbench.records.following import Followed
 from coldbench.runner import inputs
+from coldbench.runner.boot import perform
 from coldbench.runner.holders import holders
 from coldbench.runner.instants import work_through_a_look
-from coldbench.runner.plan import Plan, resolve
+from coldbench.runner.plan import Boot, Plan, resolve, unfollowed
 from coldbench.runner.supplied import Censor
 from coldbench.scenario import Image, Scenario
 from coldbench.secrets import STANDARD, Secret
@@ -58,11 +60,13 @@ class Trace:
     """From when the defence was armed to the end of the look."""
     at_look: Exposed | None = None
     """While a run would attack: a stretch of time if the machine is awake, or else an instant."""
+    followed: Followed | None = None
 
     @property
     def leaks(self) -> bool:
-        """Whether an attacker who picks the instant, during the look, finds a copy."""
-        return bool(self.remaining or (self.at_look and self.at_look.copies))
+        """Whether an attacker who picks the instant, during the look, finds a copy or residue."""
+        suspect = self.followed and self.followed.suspect
+        return bool(self.remaining or suspect or (self.at_look and self.at_look.copies))
 
     @property
     def remaining(self) -> list[Copy]:
@@ -96,9 +100,15 @@ def trace(
     cpus: int | None = None,
     seed: int | None = None,
     settings: Mapping[str, Value] | None = None,
+    follow: bool = False,
+    public: str | Sequence[str] = (),
+    derived: str | Sequence[str] = (),
     out: str | Path | None = None,
 ) -> Trace:
-    """Follow one secret from power-on to the end of a look, by default the last."""
+    """Trace one secret from power-on to the end of a look, by default the last.
+
+    With `follow`, one more boot shows what is left of it there in any other form.
+    """
     scenario = Scenario.given(
         defence=str(defence),
         attack="cold-boot",
@@ -110,6 +120,9 @@ def trace(
         cpus=cpus,
         seed=seed,
         settings=settings,
+        follow=follow,
+        public=public,
+        derived=derived,
     )
     plan = resolve(scenario)
     if not (plan.new_stack().linux or plan.scenario.image):
@@ -124,15 +137,28 @@ def trace(
     directory = new_directory(out, f"trace-{secret}")
     given, plan = plan.scenario, resolve(inputs.copied(plan.scenario, directory))
     try:
-        result = _trace(plan, secret, look, directory)
+        followed = _followed(plan, secret, look, directory) if follow else None
+        result = _trace(resolve(unfollowed(plan.scenario)), secret, look, directory)
     except BrokenError as error:
         raise BrokenError(Censor(given).text(str(error)) if given.supplied else error) from None
     finally:
         if given.supplied:
             Censor(given).folder(directory)
-    result = replace(result, scenario=given.model_copy(update={"supplied": {}}))
+    result = replace(result, followed=followed, scenario=given.model_copy(update={"supplied": {}}))
     write_whole(directory / FILE, as_json(result) + "\n")
     return result
+
+
+def _followed(plan: Plan, secret: str, look: str, directory: Path) -> Followed:
+    if not any((claim.name, claim.look) == (secret, look) for claim in plan.claims):
+        raise InputError(f"nothing is claimed of {secret} at {look}, so it is not followed there")
+    boot = Boot(scenario=plan.scenario, until=look, capture=True)
+    result = perform(boot, directory / "followed", keep_images=False)
+    if result.error:
+        raise (InputError if result.bad_input else BrokenError)(result.error)
+    if not (found := result.finding(secret)) or not found.followed:
+        raise BrokenError(f"{secret} was never marked; name the code that makes it with --derived")
+    return found.followed
 
 
 def _trace(plan: Plan, secret: str, look: str, directory: Path) -> Trace:
@@ -247,15 +273,7 @@ def _symbols(
     except BrokenError as error:
         notes.append(f"The kernel's functions have no names: {error}")
         kallsyms = ""
-    spec = victim.guest.image.spec
-    files = victim.binaries()
-    for number, file in enumerate(spec.files):
-        (scratch / str(number)).mkdir()
-        files.append(scratch / str(number) / file.parts[-1])
-        files[-1].write_bytes(file.read())
-    for folder in victim.guest.program_folders(scratch):
-        files += sorted(p for p in folder.rglob("*") if p.is_file() and not p.is_symlink())
-    return Symbols(sites, kallsyms, files)
+    return Symbols(sites, kallsyms, [*victim.binaries(), *victim.guest.program_files(scratch)])
 
 
 def _symbols_of_an_image(sites: set[Site], files: list[Path], notes: list[str]) -> Symbols:

@@ -69,13 +69,13 @@ def largest(pieces: Iterable[Residue]) -> tuple[Residue, ...]:
 def describe(followed: Followed) -> Iterator[str]:
     """The lines that go beside a verdict."""
     if followed.residue_bits:
-        yield f"{followed.residue_bits // 8:,} bytes of residue:"
+        yield f"{followed.residue_bits:,} bit{'s' * (followed.residue_bits != 1)} of residue:"
     for piece in followed.residue[:_PIECES_SHOWN]:
         address = "" if piece.address is None else f" at {piece.address:#x}"
         holder = f", in {piece.holder}" if piece.holder else ""
         yield f"  {piece.size:,} byte{'s' * (piece.size != 1)}{address}{holder}"
-        if piece.writer:
-            yield f"    written by {' < '.join(piece.writer)}"
+        for depth, caller in enumerate(piece.writer):
+            yield f"      from {caller}" if depth else f"    written by {caller}"
         if piece.path:
             yield f"    path: {' -> '.join(piece.path)}"
     if followed.residue[_PIECES_SHOWN:]:

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from coldbench import progress
 from coldbench.analysis.findings import Match
 from coldbench.attacks.base import Ability, Capture
-from coldbench.defences.base import WIPED
+from coldbench.defences.base import WIPED, Claim
 from coldbench.defences.victim import LinuxVictim
 from coldbench.emu.memory import Region
 from coldbench.errors import BrokenError, ColdbenchError, InputError
@@ -18,12 +18,15 @@ from coldbench.records.boot import BootResult, Finding, LookResult
 from coldbench.records.words import RECOVERED
 from coldbench.runner.coverage import explained
 from coldbench.runner.holders import holders
-from coldbench.runner.instants import Sampled, owners_work, sample
+from coldbench.runner.instants import Instant, Sampled, owners_work, sample
 from coldbench.runner.plan import MUTANT, Boot, Plan, resolve
 from coldbench.runner.search import search
 from coldbench.secrets import Secret, decoys
 from coldbench.sizes import MIB
 from coldbench.systems.victim import SCREENSHOT, Victim
+
+if TYPE_CHECKING:
+    from coldbench.runner.residue import Marks
 
 
 class _Stages:
@@ -52,6 +55,7 @@ class _Seen:
     capture: Capture | None = None
     sampled: Sampled | None = None
     secrets: list[Secret] = field(default_factory=list)
+    marks: "Marks | None" = None
 
 
 def perform(boot: Boot, directory: Path, *, keep_images: bool) -> BootResult:
@@ -106,8 +110,11 @@ def _perform(boot: Boot, directory: Path, stage: _Stages, keep: bool) -> dict[st
         else:
             with suppress(BrokenError):  # An attack may leave the machine without power.
                 shown["screenshot"] = _screenshot(victim)
-
-    *earlier, final = (_study(each, plan, victim, stage, keep) for each in seen)
+        if victim.ledger:  # Its records end with the context.
+            victim.machine.power_off()
+        else:
+            machine.close()
+        *earlier, final = (_study(each, plan, victim, stage, keep) for each in seen)
     return shown | dict(final) | {"earlier_looks": earlier}
 
 
@@ -120,7 +127,19 @@ def _look(
     if known is None:
         return seen
 
+    names = [claim.name for claim in plan.claims if isinstance(claim, Claim)]
+    if victim.ledger and Ability.READ_RAM in plan.attack.can:
+        from coldbench.runner.residue import Marks  # Brings in NumPy.
+
+        seen.marks = Marks(victim.ledger, victim, plan.attack)
+
+    def passed(copies: Instant) -> None:
+        if seen.marks:
+            seen.marks.note([name for name in names if name not in copies])
+
     def strike() -> Capture:
+        if seen.marks:
+            seen.marks.note_last(names)
         if regions := victim.wiped():
             seen.checks[WIPED] = all(_reads_as_zeros(victim, region) for region in regions)
         return plan.attack.capture(victim)
@@ -133,7 +152,7 @@ def _look(
             secrets, count = [*known, *decoys(plan.scenario)], plan.owner.instants
             work = owners_work(plan.owner, victim)
             seen.sampled = sample(
-                victim, plan.attack, secrets, count=count, work=work, strike=strike
+                victim, plan.attack, secrets, count=count, work=work, strike=strike, passed=passed
             )
         seen.capture = seen.sampled.capture
     else:
@@ -175,11 +194,13 @@ def _study(seen: _Seen, plan: Plan, victim: Victim, stage: _Stages, keep: bool) 
         if any(each.coverage is not None for each in findings):
             with stage("finding who holds the pattern"):
                 findings = [explained(each, capture, victim, notes) for each in findings]
-        if _breaks_a_claim(plan, seen.look, findings) and isinstance(victim, LinuxVictim):
+        explain = seen.marks or _breaks_a_claim(plan, seen.look, findings)
+        if explain and isinstance(victim, LinuxVictim):
             with stage("finding who holds each copy"):
                 findings = _with_holders(findings, capture, victim, notes)
+        struck = findings
         if seen.sampled:
-            struck, findings = findings, [seen.sampled.counted(each) for each in findings]
+            findings = [seen.sampled.counted(each) for each in findings]
             if missed := [
                 a.name for a, b in zip(struck, findings, strict=True) if b.leaked > a.leaked
             ]:
@@ -187,6 +208,9 @@ def _study(seen: _Seen, plan: Plan, victim: Victim, stage: _Stages, keep: bool) 
                     f"The images are of the last instant, at which {', '.join(missed)} did not "
                     "leak. The places are those of an earlier instant."
                 )
+        if seen.marks:
+            with stage("explaining the residue"):
+                findings = seen.marks.added_to(findings, struck, capture, seen.unencrypted, notes)
         decoy_names = {decoy.name for decoy in unseen}
         found["findings"] = [each for each in findings if each.name not in decoy_names]
         found["decoys"] = [each for each in findings if each.name in decoy_names]

@@ -144,10 +144,12 @@ def sample(
     count: int,
     work: Callable[[], None] | None,
     strike: Callable[[], Capture],
+    passed: Callable[[Instant], None] = lambda instant: None,
 ) -> Sampled:
     """Look at `count` instants or more, while the owner repeats `work`, and `strike` at the last.
 
-    It goes on until `ROUNDS` rounds of that work are done.
+    It goes on until `ROUNDS` rounds of that work are done. `passed` gets each instant but the
+    last, while the machine is still paused.
     """
     machine, searcher, gaps = victim.machine, Searcher(secrets), random.Random(victim.seed)
     instants: list[Instant] = []
@@ -170,6 +172,7 @@ def sample(
                     enough = enough or len(instants)
                     if not attack.disturbs or _worth_the_strike(instants, enough):
                         return Sampled(instants, strike())
+                passed(now)
 
 
 def _worth_the_strike(instants: Sequence[Instant], enough: int) -> bool:

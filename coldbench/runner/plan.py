@@ -1,7 +1,7 @@
 """Turns a scenario's names into defences and an attack, and lists the boots that it needs."""
 
 import hashlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -111,7 +111,7 @@ class Plan:
             return None
         boots = (trial.subject.boot for trial in self.trials)
         whole = (boot for boot in boots if boot.recover)
-        return next(whole, Boot(scenario=self.scenario, recover=True))
+        return next(whole, Boot(scenario=unfollowed(self.scenario), recover=True))
 
     def boots(self) -> dict[Boot, str]:
         """Every boot that the run needs, with a name for its folder."""
@@ -131,6 +131,12 @@ class Plan:
             # Two parts of a stack, or two states, can each need a boot in the same role.
             named.setdefault(boot, f"{name}-{len(named)}" if name in named.values() else name)
         return named
+
+
+def unfollowed(scenario: Scenario) -> Scenario:
+    """For a boot in which the search suffices, as in a control, which must leak."""
+    off = {"follow": False, "public": [], "derived": []}
+    return scenario.model_copy(update=off) if scenario.follow else scenario
 
 
 def settings_types(parts: Mapping[str, type[Defence]], attack: str) -> dict[str, type[Settings]]:
@@ -207,6 +213,7 @@ def resolve(scenario: Scenario) -> Plan:
         raise Refused(f"{pair} makes no sense: no {min(lacking)} is known for this defence")
     if not trials:
         raise Refused(f"{pair} makes no sense while {scenario.state}: {attack.needs}")
+    _check_following(scenario, stack, trials)
     return Plan(scenario, attack, owner, new_stack, looks, trials)
 
 
@@ -217,6 +224,24 @@ def _with_its_image(scenario: Scenario, parts: Mapping[str, type[Defence]]) -> S
     if named and not scenario.image:
         return scenario.model_copy(update={"image": Image.of(named)})
     return scenario
+
+
+def _check_following(scenario: Scenario, stack: Stack, trials: Sequence[Trial]) -> None:
+    if not scenario.follow:
+        if scenario.public or scenario.derived:
+            raise InputError("public and derived routines have no effect without --follow")
+        return
+    from coldbench.following.routines import given  # Brings in NumPy.
+
+    named = given(scenario.public, scenario.derived)
+    if scenario.bare_metal or not stack.linux or scenario.system != "small":
+        raise Refused(f"follow: {scenario.defence} must run in the small Linux system, on QEMU")
+    if why := next(filter(None, (part.unfollowable for part in stack.linux)), None):
+        raise Refused(f"follow: {scenario.defence} cannot be followed; {why}")
+    secrets = dict.fromkeys(each.claim.name for each in trials if isinstance(each.claim, Claim))
+    for routine in named:
+        if routine.secret and routine.secret not in secrets:
+            raise Refused(f"derived: {unknown('secret', routine.secret, secrets)}")
 
 
 def _on_its_system(scenario: Scenario, stack: Stack) -> Scenario:
@@ -343,6 +368,8 @@ class _Trials:
     def _sight(
         self, scenario: Scenario, claim: Claim | CheckClaim, look: str | None, role: str
     ) -> Sight:
+        if scenario != self.scenario or (not isinstance(claim, Claim) and claim.name != WIPED):
+            scenario = unfollowed(scenario)
         early = None if look == list(self.looks)[-1] else look
         if isinstance(claim, CheckClaim) and claim.name != WIPED:
             return Sight(Boot(scenario=scenario, until=early, check=claim.name), None, role)

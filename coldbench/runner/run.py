@@ -1,7 +1,7 @@
 """A run: the defended machine and its controls side by side, judged and recorded."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
@@ -43,6 +43,9 @@ def run(
     cpus: int | None = None,
     seed: int | None = None,
     settings: Mapping[str, Value] | None = None,
+    follow: bool = False,
+    public: str | Sequence[str] = (),
+    derived: str | Sequence[str] = (),
     out: str | Path | None = None,
     keep_images: bool = False,
 ) -> Run:
@@ -62,6 +65,9 @@ def run(
         cpus=cpus,
         seed=seed,
         settings=settings,
+        follow=follow,
+        public=public,
+        derived=derived,
     )
     return run_scenario(scenario, out=out, keep_images=keep_images)
 

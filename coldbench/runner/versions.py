@@ -16,7 +16,7 @@ from coldbench.toolchain.native import ROOT
 
 PLUG_IN = "plug-in "
 
-_CODE = (".py", ".c", ".h", ".S", ".inc", ".patch")
+_CODE = (".py", ".c", ".h", ".S", ".inc", ".patch", ".routines")
 _RECIPES = ("Makefile", "Kconfig", ".mk", ".mak", ".lds", ".config", ".toml")
 
 

@@ -127,7 +127,10 @@ class Matrix(Stored):
 def _variations(scenarios: Sequence[Scenario], ignored: Collection[str] = ()) -> list[str]:
     """For each, what tells it from the first of its defence, attack and state, or from the rest."""
     groups = [(each.defence, each.attack, each.state) for each in scenarios]
-    values = [each.model_dump(exclude={"settings", *ignored}) | each.settings for each in scenarios]
+    values = [
+        each.model_dump(exclude={"settings", "public", "derived", *ignored}) | each.settings
+        for each in scenarios
+    ]
     first = dict(zip(reversed(groups), reversed(values), strict=True))
     varied = {
         (group, key)

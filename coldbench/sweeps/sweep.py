@@ -70,6 +70,10 @@ class Sweep(BaseModel):
     cpus: Axis[Cpus] = [Scenario.model_fields["cpus"].default]
     seeds: Axis[Seed] = [1]
     settings: dict[str, Axis[Value]] = {}
+    follow: Axis[bool] = [False]
+    public: Many[str] = []
+    derived: Many[str] = []
+    """For each run that follows."""
 
     @field_validator("settings", mode="before")
     @classmethod
@@ -91,6 +95,8 @@ class Expansion:
 
 def expand(sweep: Sweep) -> Expansion:
     """Check every combination, before anything is run."""
+    if (sweep.public or sweep.derived) and True not in sweep.follow:
+        raise InputError("public and derived have no effect without follow = true")
     pairs = {pair: _keys_of(*pair) for pair in itertools.product(sweep.defences, sweep.attacks)}
     known = list(dict.fromkeys(key for keys in pairs.values() for key in keys))
     for key in sweep.settings:
@@ -104,6 +110,7 @@ def expand(sweep: Sweep) -> Expansion:
         "cpus": sweep.cpus,
         "machine": sweep.machines,
         "state": sweep.states,
+        "follow": sweep.follow,
     }
     chosen_axes = {"system": sweep.systems, "firmware": sweep.firmwares}
     axes |= {field: list(values) for field, values in chosen_axes.items() if values}
@@ -118,6 +125,8 @@ def expand(sweep: Sweep) -> Expansion:
     plans: dict[str, Plan] = {}
     refused: dict[str, None] = {}
     for fields, ((defence, attack), table) in itertools.product(_each(axes), tables.items()):
+        if fields["follow"]:
+            fields = fields | {"public": sweep.public, "derived": sweep.derived}
         for chosen in _each(table):
             try:
                 plan = resolve(Scenario(defence=defence, attack=attack, settings=chosen, **fields))

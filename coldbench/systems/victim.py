@@ -4,6 +4,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from coldbench.attacks.base import Exposure, Target
 from coldbench.emu.guest import Guest
@@ -16,6 +17,9 @@ from coldbench.systems.steps import Ending, Look, Script, Step
 SCREENSHOT = "screen.png"
 """In a victim's folder."""
 
+if TYPE_CHECKING:
+    from coldbench.following.machine import MachineLedger
+
 _PAUSE_SECONDS = 0.25
 
 
@@ -26,6 +30,8 @@ class Victim(Target, ABC):
     """The shell of a Linux system. A bare-metal victim has none."""
     volume: Path | None = None
     """The guest's LUKS volume, on which a recovered key can be proved."""
+    ledger: "MachineLedger | None" = None
+    """With `--follow`, what the emulator has been told."""
 
     def __init__(self, machine: Machine, directory: Path, seed: int) -> None:
         self.machine, self.directory, self.seed = machine, directory, seed
@@ -37,6 +43,8 @@ class Victim(Target, ABC):
 
     def take(self, *steps: Step) -> None:
         for step in steps:
+            if self.ledger:
+                self.ledger.know(step.plants)
             step.take(self)
             self._planted += step.plants
 

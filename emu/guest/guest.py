@@ -2,6 +2,7 @@
 
 import shlex
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
 from string import ascii_lowercase
 
@@ -103,6 +104,16 @@ class Guest(Shell):
     def vmlinux(self) -> Path | None:
         """Its kernel as an ELF file, if that is Debian's."""
         return None if self.image.spec.kernel else unpacked_kernel() / "vmlinux"
+
+    def program_files(self, scratch: Path) -> Iterator[Path]:
+        """The host's copy of each file that the guest may run. Some are written into `scratch`."""
+        for number, file in enumerate(self.image.spec.files):
+            copy = scratch / str(number) / file.parts[-1]
+            copy.parent.mkdir()
+            copy.write_bytes(file.read())
+            yield copy
+        for folder in self.program_folders(scratch):
+            yield from sorted(p for p in folder.rglob("*") if p.is_file() and not p.is_symlink())
 
     def program_folders(self, scratch: Path) -> list[Path]:
         """Host folders with the guest's programs and libraries. They may lie in `scratch`."""

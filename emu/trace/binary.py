@@ -26,6 +26,8 @@ class Frame:
     function: str | None = None
     offset: int = 0
     source: str | None = None
+    linked: int | None = None
+    """Its address in a program or library, as linked."""
 
     def __str__(self) -> str:
         if self.function:
@@ -46,13 +48,17 @@ class Line(NamedTuple):
     source: str
 
 
-def functions(elf: ELFFile) -> Iterator[Function]:
-    """Those that the file defines. pyelftools' own reader takes seconds over a large program."""
+def functions(elf: ELFFile, section: str | None = None) -> Iterator[Function]:
+    """Those that the file defines, or one section of it.
+
+    pyelftools' own reader takes seconds over a large program.
+    """
+    wanted = elf.get_section_index(section) if section else None
     for table in elf.iter_sections():
         if isinstance(table, SymbolTableSection):
             names = elf.get_section(table["sh_link"]).data()
-            for name, info, section, start, size in _symbols(table.data(), elf.elfclass):
-                if section and info & 0xF == _STT_FUNC:
+            for name, info, home, start, size in _symbols(table.data(), elf.elfclass):
+                if home and wanted in (None, home) and info & 0xF == _STT_FUNC:
                     text = names[name : names.index(0, name)].decode(errors="replace")
                     yield Function(start, size, text)
 

@@ -79,7 +79,7 @@ def _in_file(sites: Iterable[Site], path: Path) -> Iterator[tuple[Site, _Loaded,
         lines = source_lines(path, elf, {address for _, address in linked})
     for site, address in linked:
         source = lines[address][0].source if address in lines else None
-        frame = Frame(site.address, path.name, *function_at(known, address), source)
+        frame = Frame(site.address, path.name, *function_at(known, address), source, address)
         yield site, (path, site.address - address), frame
 
 

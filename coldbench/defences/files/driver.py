@@ -186,6 +186,9 @@ class FileDefence(LinuxDefence):
     def exposure(self, victim: LinuxVictim) -> Exposure:
         return Exposure(disks=(victim.directory / _SWAP_FILE,) if self.described.swap else ())
 
+    def foreseen(self, victim: LinuxVictim) -> list[Secret]:
+        return self.secrets(victim)
+
     def secrets(self, victim: LinuxVictim) -> list[Secret]:
         self._learn_volume_keys(victim)
         own = [(name, table) for name, table in self.described.secrets.items() if not table.volume]

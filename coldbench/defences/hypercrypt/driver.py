@@ -41,6 +41,7 @@ class HyperCrypt(LinuxDefence):
     mutants = tuple(native.mutants(build.FOLDER))
     facts = (IMPLANT,)
     alone = "it runs beneath the whole guest, and keeps it from sleeping"
+    unfollowable = "its key is made before Linux boots, and following starts after that"
     paper = "coldbench.defences.hypercrypt.paper:PAPER"
     benchmark = "coldbench.defences.hypercrypt.bench"
     hypervisor: Hypervisor

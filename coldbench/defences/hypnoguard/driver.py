@@ -63,6 +63,11 @@ class Hypnoguard(LinuxDefence):
     takes = ("the waking vector",)
     # The private key enters RAM only at a wake, so only a later image can show it gone.
     rehearses = True
+    derived = (
+        f"{claims.SESSION_KEY}=tpm_get_random(session, out[32])",
+        f"{claims.SESSION_KEY}=hg_unwrap_session_key(key, wrapped, out[32])",
+        f"{claims.SEALING_KEY}=hg_header_sign(header, in[32])",
+    )
     paper = "coldbench.defences.hypnoguard.paper:PAPER"
 
     def claims(self, scenario: Scenario, attack: Attack) -> Claims:
@@ -125,6 +130,12 @@ class Hypnoguard(LinuxDefence):
     def install(self, victim: LinuxVictim) -> None:
         if self.mutant and victim.scenario.system == "debian-13":
             victim.guest.run(_INSTALL_MUTANT, stage="installing the mutant")
+
+    def foreseen(self, victim: LinuxVictim) -> list[Secret]:
+        if self._keys.sessions:
+            return self.secrets(victim)
+        pages = [Secret(self._page_data, claims.PAGE_DATA)] * (self.settings.scope == "pages")
+        return [secret_of(self._keys.private, claims.UNLOCK_KEY), *pages]
 
     def arm(self, victim: LinuxVictim) -> None:
         settings, guest = self.settings, victim.guest

@@ -121,6 +121,9 @@ class Tresor(LinuxDefence):
     def install(self, victim: LinuxVictim) -> None:
         self._scratch = list(scratch.regions(victim.guest, self._module))
 
+    def foreseen(self, victim: LinuxVictim) -> list[Secret]:
+        return self.secrets(victim)
+
     def open_volume(self, victim: LinuxVictim) -> bool:
         victim.guest.wait_for_keyboard()
         asking = victim.guest.start(f"echo 1 > {SYSFS}/prompt", stage="giving TRESOR its key")

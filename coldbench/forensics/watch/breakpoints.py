@@ -42,7 +42,7 @@ class Breakpoints:
             if low < high and (binary := self._code.binary(mapping)):
                 bias = binary.bias(mapping)
                 for linked, _, symbol in binary.functions:
-                    name = symbol if symbol in wanted else _CLONE_SUFFIX.sub("", symbol)
+                    name = known_as(symbol, wanted)
                     if name in wanted and low <= linked + bias < high:
                         self.found.add(name)
                         self._entries[space].setdefault(linked + bias, set()).add(name)
@@ -76,6 +76,10 @@ class Breakpoints:
         stepped = self._tasks.step(task)
         _poke(task, address, _INT3)
         return stepped
+
+
+def known_as(symbol: str, wanted: Collection[str]) -> str:
+    return symbol if symbol in wanted else _CLONE_SUFFIX.sub("", symbol)
 
 
 def _set(task: Task, address: int) -> None:

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 
 from coldbench.analysis.images.stream import Piece
-from coldbench.analysis.known.secret import MAX_SECRET_SIZE, Secret
+from coldbench.analysis.known.secret import MAX_SECRET_SIZE
 from coldbench.analysis.scan import Searcher
 from coldbench.forensics.watch.moments import EXIT, Moment
-from coldbench.forensics.watch.search import Found, Haul
+from coldbench.forensics.watch.search import Found, Haul, Left
 
 MAX_COPIES = 256
 """Of each secret."""
@@ -17,10 +17,15 @@ _STREAM_ROOM = 1 << 40
 
 
 class Evidence:
-    def __init__(self, secrets: Sequence[Secret], searcher: Searcher, at: Sequence[Moment]) -> None:
+    def __init__(
+        self, secrets: Sequence[str], searched: int, searcher: Searcher, at: Sequence[Moment]
+    ) -> None:
+        """`secrets` are names. Those past the first `searched` are derived, and have no value."""
+        self._searched = searched
         self.seen: dict[int, str] = {}
         """How each secret was seen, by its index."""
         self.problems: dict[str, None] = {}
+        self.residue: dict[Hashable, Left] = {}
         self._secrets = secrets
         self._searcher = searcher
         self._at = at
@@ -69,14 +74,15 @@ class Evidence:
     def control(self, moment: Moment, haul: Haul) -> None:
         """A look of `--seen-at`."""
         self._reached.add(moment)
-        for found in haul.found:
-            self.seen.setdefault(found.secret, f"at {moment}")
+        marked = (each.secret for each in haul.residue if each.held.piece.direct)
+        for secret in (*(found.secret for found in haul.found), *marked):
+            self.seen.setdefault(secret, f"at {moment}")
 
     def given_back(self, haul: Haul) -> None:
         """Memory that the kernel has taken. It counts against the program at every later look."""
         if EXIT in self._at:
             self._count(haul)
-        elif haul.found or haul.problems:
+        elif any(haul):
             self._given_back.append(haul)
 
     def look(self, moment: Moment, haul: Haul) -> None:
@@ -90,11 +96,13 @@ class Evidence:
 
     def gaps(self, secret: int, seen_at: Sequence[Moment]) -> Iterator[str]:
         """Why this run cannot show that the secret was wiped."""
-        name = f"secret {self._secrets[secret].name}"
+        name = f"secret {self._secrets[secret]}"
         yield from (f"{moment} never came" for moment in self._at if moment not in self._reached)
         if secret in self.seen:
             late = (m for m in self._at if m in self._reached and (secret, m) not in self._judged)
             yield from (f"{moment} came only before {name} was seen" for moment in late)
+        elif secret >= self._searched:
+            yield f"{name} was never made" + "".join(f", or was gone at {m}" for m in seen_at[:1])
         elif not seen_at:
             yield (
                 f"the program never read {name}. If it gets it in some other way, or computes it, "
@@ -107,6 +115,10 @@ class Evidence:
 
     def _count(self, haul: Haul) -> None:
         self.problems |= dict.fromkeys(haul.problems)
+        for each in haul.residue:
+            place = each.secret, each.process, each.held.piece.address
+            if place not in self.residue or self.residue[place].held.bits < each.held.bits:
+                self.residue[place] = each
         for found in haul.found:
             copy, left = found.copy, self._left[found.secret]
             if len(left) < MAX_COPIES:

@@ -27,11 +27,11 @@ class Block(NamedTuple):
 
 
 class Heap:
-    def __init__(self, memory: Memory, mapping: Mapping) -> None:
+    def __init__(self, memory: Memory, mapping: Mapping, *, suspected: bool = False) -> None:
         self._memory = memory
         self._mapping = mapping
         size = mapping.end - mapping.start
-        likely = mapping.path == "[heap]" or not mapping.start % _ARENA
+        likely = suspected or mapping.path == "[heap]" or not mapping.start % _ARENA
         data = memory.read(mapping.start, size) if likely and size <= _MAX_HEAP else b""
         self._words = memoryview(data).cast("Q")
         starts = range(0, min(len(data), _FIRST_BLOCK), _HEADER)

@@ -7,7 +7,7 @@ import os
 import shutil
 import struct
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -61,8 +61,13 @@ class Launch:
             return Path(found).absolute()
         raise InputError(f"cannot run {name}: there is no such program, or it is not executable")
 
-    def start(self, program: bytes, output: int, fixed_addresses: bool) -> int:
-        """Start it under the seccomp `program`, traced by this thread. Returns its process id."""
+    def start(
+        self, program: bytes, output: int, fixed_addresses: bool, fed: Callable[[int], None]
+    ) -> int:
+        """Start it under the seccomp `program`, traced by this thread. Returns its process id.
+
+        `fed` is told of the pipe that holds `stdin`.
+        """
         with ExitStack() as files:
             source = 0
             if self.stdin is not None:
@@ -71,6 +76,7 @@ class Launch:
                 with os.fdopen(sink, "wb") as file:
                     fcntl.fcntl(file, fcntl.F_SETPIPE_SZ, len(self.stdin))
                     file.write(self.stdin)
+                fed(source)
             launch = _Launch(
                 os.fsencode(self.executable()),
                 _strings(self.command),

@@ -15,12 +15,19 @@ class Places:
     """Valid while the process stands still. `pointers` has the rsp of each thread, by number."""
 
     def __init__(
-        self, space: Space, memory: Memory, mappings: list[Mapping], pointers: Table[int, int]
+        self,
+        space: Space,
+        memory: Memory,
+        mappings: list[Mapping],
+        pointers: Table[int, int],
+        *,
+        heap_is_named: bool = True,
     ) -> None:
         self._space = space
         self._memory = memory
         self._mappings = mappings
         self._pointers = pointers
+        self._heap_is_named = heap_is_named
         self._heaps: dict[int, Heap] = {}
 
     def of(self, address: int) -> Place:
@@ -57,7 +64,9 @@ class Places:
         if mapping.path not in ("", "[heap]"):
             return None
         if mapping.start not in self._heaps:
-            self._heaps[mapping.start] = Heap(self._memory, mapping)
+            self._heaps[mapping.start] = Heap(
+                self._memory, mapping, suspected=not self._heap_is_named
+            )
         # A match may start a few bytes early by chance.
         if not (block := self._heaps[mapping.start].block_at(address + 3)):
             return Place("heap", "the heap") if mapping.path else None

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from coldbench.records.following import Basis, Followed
+
 
 @dataclass(frozen=True)
 class Place:
@@ -46,14 +48,19 @@ class Copy:
 
 @dataclass(frozen=True)
 class WatchedSecret:
-    """`seen` says how the control saw it. `copies` are those of the first run that left any."""
+    """`seen` says how the control saw it. `copies` are those of the first run that left any.
+
+    A derived secret has no `size`: its value is never known.
+    """
 
     name: str
-    size: int
-    verdict: Literal["wiped", "left", "unproven"]
+    size: int | None
+    verdict: Literal["wiped", "left", "suspect", "unproven"]
     seen: str | None
     runs_left: int
     copies: tuple[Copy, ...]
+    basis: Basis = "search"
+    followed: Followed | None = None
 
 
 @dataclass(frozen=True)
@@ -65,7 +72,7 @@ class Watch:
     can print a secret in any form.
     """
 
-    status: Literal["wiped", "left", "invalid"]
+    status: Literal["wiped", "left", "suspect", "invalid"]
     secrets: tuple[WatchedSecret, ...]
     problems: tuple[str, ...]
     notes: tuple[str, ...]

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING, Literal
 
 from coldbench import progress
 from coldbench.analysis.findings import SecretFinding
@@ -26,6 +27,10 @@ from coldbench.forensics.watch.moments import EXIT, MAX_SECONDS, Moment
 from coldbench.forensics.watch.result import Caller, Watch, WatchedSecret
 from coldbench.forensics.watch.search import Found, Site
 from coldbench.forensics.watch.session import Plan, Session
+from coldbench.records.following import Followed
+
+if TYPE_CHECKING:
+    from coldbench.following.routines import Named
 
 MAX_REPEAT = 10_000
 TIMEOUT = 60.0
@@ -41,6 +46,9 @@ def watch(
     stdin: bool = False,
     at: str | Sequence[str] = (),
     seen_at: str | Sequence[str] = (),
+    follow: bool = False,
+    public: str | Sequence[str] = (),
+    derived: str | Sequence[str] = (),
     once: bool = False,
     repeat: int = 1,
     timeout: float = TIMEOUT,
@@ -59,7 +67,11 @@ def watch(
     A secret is wiped only if it was seen first: when a read delivered it, or else at `seen_at`.
     `once` ends the program when each moment has come. If a copy is left and `writers` is set, the
     program runs up to three more times, to find the code that wrote it.
+
+    `follow` runs it in an emulator, which finds a secret in any encoding. The output of a `public`
+    routine gives nothing away, and that of a `derived` one is a secret too.
     """
+    routines = _routines(public, derived, follow=follow)
     if isinstance(command, str | os.PathLike) or not command:
         raise InputError("give the command as a list of words, with the program first")
     if not 1 <= repeat <= MAX_REPEAT:
@@ -84,8 +96,10 @@ def watch(
     if any(finding.leaked for finding in findings):
         raise InputError("a moment spells out a secret, and the report would repeat it")
     with ExitStack() as files:
+        sources: list[Path | None] = [None]
         if by_file:
             path = files.enter_context(secret_file(handed[0].content))
+            sources.append(Path(path))
             words = [word.replace(PLACEHOLDER, path) for word in words]
         launch = Launch(
             command=words,
@@ -95,7 +109,9 @@ def watch(
             terminal=any(moment.kind == "output" for moment in (*looks, *controls)),
             show_output=show_output,
         )
-        plan = Plan(launch, sought, searcher, looks, controls, once, timeout)
+        plan = Plan(launch, sought, searcher, looks, controls, once, timeout, routines)
+        if handed[0].content.rstrip(b"\r\n") == sought[0].value:
+            plan = replace(plan, sources=sources)
         result = _judge(plan, repeat, writers)
     return replace(
         result,
@@ -112,12 +128,50 @@ def _blind_spots(secrets: Sequence[Secret], findings: Sequence[SecretFinding]) -
             yield f"secret {secret.name} is too short to be recognised through: {forms}"
 
 
+def _several(texts: str | Sequence[str]) -> Sequence[str]:
+    return [texts] if isinstance(texts, str) else texts
+
+
 def _moments(texts: str | Sequence[str]) -> list[Moment]:
-    return list(dict.fromkeys(map(moments.parse, [texts] if isinstance(texts, str) else texts)))
+    return list(dict.fromkeys(map(moments.parse, _several(texts))))
+
+
+def _routines(
+    public: str | Sequence[str], derived: str | Sequence[str], *, follow: bool
+) -> "list[Named] | None":
+    if not follow:
+        if public or derived:
+            raise InputError("public and derived routines have no effect without --follow")
+        return None
+    from coldbench.following.routines import given
+
+    return given(_several(public), _several(derived))
+
+
+def _run_once(
+    plan: Plan, *, fixed_addresses: bool
+) -> tuple[Session, dict[int, Followed], dict[Site, tuple[Caller, ...]]]:
+    """With what following showed of each secret, and of the writer of each copy."""
+    if plan.routines is None:
+        return Session(plan, fixed_addresses=fixed_addresses).run(), {}, {}
+    from coldbench.emu.follow.program import ProgramFollower
+    from coldbench.forensics.watch.emulated import NOTE, Emulated
+
+    with ProgramFollower() as follower:
+        stops = plan.moments("call", "return")
+        emulated = Emulated(follower, plan.searcher, plan.secrets, plan.names, plan.routines, stops)
+        for file in filter(None, plan.sources):
+            emulated.feeds(file)
+        session = Session(plan, fixed_addresses=fixed_addresses, emulated=emulated).run()
+        session.notes[NOTE] = None
+        left = {index: session.evidence.left(index) for index in range(len(plan.secrets))}
+        return session, *emulated.explain(left, session.evidence.residue.values())
 
 
 def _judge(plan: Plan, repeat: int, find_writers: bool) -> Watch:
-    indices = range(len(plan.secrets))
+    indices = range(len(plan.names))
+    followed: dict[int, Followed] = {}
+    chains: dict[Site, tuple[Caller, ...]] = {}
     left: list[list[Found]] = [[] for _ in indices]
     runs_left, unproven = [0 for _ in indices], set()
     problems: dict[str, None] = {}
@@ -126,13 +180,22 @@ def _judge(plan: Plan, repeat: int, find_writers: bool) -> Watch:
     for run in range(repeat):
         # The first run has the same addresses as those that find the writers. The others vary.
         _rewind(input_at)
-        session = Session(plan, fixed_addresses=not run).run()
+        session, marked, written = _run_once(plan, fixed_addresses=not run)
+        chains = written | chains
         evidence = session.evidence
         problems |= evidence.problems
         for index in indices:
             found = evidence.left(index)
-            gaps = [] if found else list(evidence.gaps(index, plan.seen_at))
-            left[index], runs_left[index] = left[index] or found, runs_left[index] + bool(found)
+            remains = bool(found) or (index in marked and marked[index].suspect)
+            gaps = [] if remains else list(evidence.gaps(index, plan.seen_at))
+            if index in marked and not runs_left[index]:
+                followed[index] = marked[index]
+            elif index not in marked and plan.routines is not None and not (remains or gaps):
+                gaps.append(
+                    f"secret {plan.names[index]} was never marked. If the program computes it, "
+                    "name the function that does, with --derived"
+                )
+            left[index], runs_left[index] = left[index] or found, runs_left[index] + remains
             problems |= dict.fromkeys(gaps)
             unproven |= {index} if gaps or evidence.problems else set()
         looks, searched = looks + session.looks, searched + session.search.size
@@ -141,8 +204,7 @@ def _judge(plan: Plan, repeat: int, find_writers: bool) -> Watch:
             break
     notes = list(session.notes)
     sites = list(dict.fromkeys(found.site for each in left for found in each))
-    chains: dict[Site, tuple[Caller, ...]] = {}
-    if sites and find_writers:
+    if sites and find_writers and plan.routines is None:
         seconds = (time.monotonic() - start) / (run + 1)
         slower = replace(plan, timeout=min(plan.timeout, 30 + 20 * seconds))
         why = "was not caught being written when the program ran again"
@@ -155,17 +217,25 @@ def _judge(plan: Plan, repeat: int, find_writers: bool) -> Watch:
             notes.append(f"a copy with no writer {why}")
     secrets = tuple(
         WatchedSecret(
-            name=secret.name,
-            size=len(secret.value),
-            verdict="left" if left[index] else "unproven" if index in unproven else "wiped",
+            name=name,
+            size=len(plan.secrets[index].value) if index < len(plan.secrets) else None,
+            verdict=_verdict(bool(left[index]), bool(runs_left[index]), index in unproven),
             seen=evidence.seen.get(index),
             runs_left=runs_left[index],
             copies=tuple(replace(f.copy, writer=chains.get(f.site, ())) for f in left[index]),
+            basis="following" if index in followed else "search",
+            followed=followed.get(index),
         )
-        for index, secret in enumerate(plan.secrets)
+        for index, name in enumerate(plan.names)
     )
     return Watch(
-        status="left" if sites else "invalid" if problems else "wiped",
+        status="left"
+        if sites
+        else "suspect"
+        if any(runs_left)
+        else "invalid"
+        if problems
+        else "wiped",
         secrets=secrets,
         problems=tuple(problems),
         notes=tuple(notes),
@@ -178,6 +248,12 @@ def _judge(plan: Plan, repeat: int, find_writers: bool) -> Watch:
         bytes_searched=searched,
         look_seconds=look_seconds,
     )
+
+
+def _verdict(
+    copied: bool, remains: bool, unproven: bool
+) -> Literal["wiped", "left", "suspect", "unproven"]:
+    return "left" if copied else "suspect" if remains else "unproven" if unproven else "wiped"
 
 
 def _writers(plan: Plan, sites: list[Site], input_at: int | None) -> dict[Site, tuple[Caller, ...]]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import chain
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from coldbench.analysis.findings import Match
 from coldbench.analysis.images.stream import Piece
@@ -13,6 +13,9 @@ from coldbench.forensics.watch.memory import PAGE, Mapping, mapping_at
 from coldbench.forensics.watch.places import Places
 from coldbench.forensics.watch.result import Copy, Place
 from coldbench.forensics.watch.tasks import Space, Task
+
+if TYPE_CHECKING:
+    from coldbench.following.residue import Held
 
 SAMPLE = 4
 
@@ -41,11 +44,20 @@ class Found(NamedTuple):
     space: Space
 
 
+class Left(NamedTuple):
+    """A piece of residue, by the index of its secret and the number of its process."""
+
+    secret: int
+    process: int
+    held: "Held"
+
+
 class Haul(NamedTuple):
-    """The copies, and a sentence for each part that could not be searched."""
+    """The copies, a sentence for each part that could not be searched, and any residue."""
 
     found: list[Found]
     problems: list[str]
+    residue: Sequence[Left] = ()
 
 
 class Search:
@@ -59,7 +71,7 @@ class Search:
         unread: list[int] = []
         reader = min(tasks, key=lambda task: (task.in_exec, task.running))
         try:
-            mappings = reader.memory.mappings(detailed=True)
+            mappings = self._own(reader.memory.mappings(detailed=True))
             pieces = list(reader.memory.everything(mappings, unread))
         except (ProcessLookupError, PermissionError) as error:
             why = "is closed to this user" if isinstance(error, PermissionError) else "was killed"
@@ -77,6 +89,10 @@ class Search:
         if not pieces:
             return Haul([], [])
         return self._search(task, [], mappings, pieces, unread, call, given_back=True)
+
+    def _own(self, mappings: list[Mapping]) -> list[Mapping]:
+        """Those that are the program's."""
+        return mappings
 
     def _search(
         self,
@@ -113,9 +129,9 @@ class Search:
                     place = Place("register", text, thread)
                     site = Site(space.program, True, word, images[thread][word : word + SAMPLE])
                 what = match.form, match.length, address, place
-                copy = Copy(*what, when, given_back, space.program, space.number)
+                copy = Copy(*what, when, given_back, *space.identity)
                 found.append(Found(secret, copy, site, space))
-        return Haul(found, list(_unread(space, mappings, unread)))
+        return Haul(found, list(not_read(space, mappings, unread)))
 
 
 def _middle(start: int, match: Match) -> int:
@@ -134,7 +150,7 @@ def _without_echoes(copies: Sequence[Match]) -> list[Match]:
     return [match for match in copies if not place(match)[1] or place(match)[0] not in plain]
 
 
-def _unread(space: Space, mappings: list[Mapping], unread: list[int]) -> Iterator[str]:
+def not_read(space: Space, mappings: list[Mapping], unread: list[int]) -> Iterator[str]:
     if pages := sorted(set(unread)):
         mapping = mapping_at(mappings, pages[0])
         where = mapping.path if mapping and mapping.path else "anonymous memory"

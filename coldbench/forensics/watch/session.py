@@ -9,11 +9,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from coldbench.analysis.known.secret import Secret
 from coldbench.analysis.scan import Searcher
-from coldbench.errors import BrokenError
+from coldbench.errors import BrokenError, no_function
 from coldbench.forensics.watch import ptrace, shields, syscalls
 from coldbench.forensics.watch.evidence import Evidence
 from coldbench.forensics.watch.launch import Launch, captured, fix_randomness
@@ -24,7 +25,9 @@ from coldbench.forensics.watch.syscalls import Call
 from coldbench.forensics.watch.tasks import FOREIGN_CODE, OutOfTime, Task, Tasks
 
 if TYPE_CHECKING:
+    from coldbench.following.routines import Named
     from coldbench.forensics.watch.breakpoints import Breakpoints
+    from coldbench.forensics.watch.emulated import Emulated
     from coldbench.forensics.watch.writers import Writers
 
 _CRASHES = (signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE, signal.SIGABRT)
@@ -43,6 +46,17 @@ class Plan:
     seen_at: Sequence[Moment]
     once: bool
     timeout: float
+    routines: "Sequence[Named] | None" = None
+    """The user's own, if the secrets are to be followed."""
+    sources: Sequence[Path | None] = ()
+    """The files that hold the first secret and nothing else. None is the standard input."""
+
+    @property
+    def names(self) -> list[str]:
+        """Of the secrets, and then of those that are only derived."""
+        known = [secret.name for secret in self.secrets]
+        derived = dict.fromkeys(each.secret for each in self.routines or () if each.secret)
+        return known + [name for name in derived if name not in known]
 
     def moments(self, *kinds: str) -> list[Moment]:
         return [each for each in dict.fromkeys((*self.seen_at, *self.at)) if each.kind in kinds]
@@ -56,10 +70,15 @@ class Session:
     """`run` it once, and then read its attributes."""
 
     def __init__(
-        self, plan: Plan, *, fixed_addresses: bool = True, writers: "Writers | None" = None
+        self,
+        plan: Plan,
+        *,
+        fixed_addresses: bool = True,
+        writers: "Writers | None" = None,
+        emulated: "Emulated | None" = None,
     ) -> None:
-        self.evidence = Evidence(plan.secrets, plan.searcher, plan.at)
-        self.search = Search(plan.searcher)
+        self.evidence = Evidence(plan.names, len(plan.secrets), plan.searcher, plan.at)
+        self.search = emulated or Search(plan.searcher)
         self.notes: dict[str, None] = {}
         self.ended = "was ended by coldbench"
         self.exit_code: int | None = None
@@ -69,6 +88,8 @@ class Session:
         self._plan = plan
         self._fixed_addresses = fixed_addresses
         self._writers = writers
+        self._emulated = emulated
+        self._launch = emulated.launch(plan.launch) if emulated else plan.launch
         self._breakpoints: Breakpoints | None = None
         self._timers: dict[int, Moment] = {}
         self._printed: dict[tuple[int, int], bytes] = {}
@@ -97,9 +118,10 @@ class Session:
         rules += syscalls.INPUT if self._writers or not plan.seen_at else ()
         rules += syscalls.OUTPUT if plan.moments("output") else ()
         rules += syscalls.NEW_CODE if plan.moments("call", "return") else ()
+        rules += syscalls.NEW_FILES if self._emulated else ()
         try:
             program = syscalls.seccomp_filter(rules)
-            self._root = plan.launch.start(program, output, self._fixed_addresses)
+            self._root = self._launch.start(program, output, self._fixed_addresses, self._fed)
             self._tasks = Tasks(self._root)
             try:
                 self._deadline = self._tasks.deadline = self._tasks.timer(plan.timeout)
@@ -111,10 +133,14 @@ class Session:
         finally:
             self._started.set()
 
+    def _fed(self, pipe: int) -> None:
+        if self._emulated and None in self._plan.sources:
+            self._emulated.feeds(pipe)
+
     def _follow(self) -> None:
         plan, tasks = self._plan, self._tasks
         self._timers = {tasks.timer(float(each.value)): each for each in plan.moments("time")}
-        if functions := plan.moments("call", "return"):
+        if (functions := plan.moments("call", "return")) and not self._emulated:
             from coldbench.forensics.watch.breakpoints import Breakpoints
             from coldbench.forensics.watch.code import Code
 
@@ -127,6 +153,7 @@ class Session:
                     lost = f"{space.program} (process {space.number}) was killed before its search"
                     self.evidence.given_back(Haul([], [lost]))
             if EXIT in plan.at:
+                self._note_entries()
                 self.evidence.look(EXIT, Haul([], []))
         except _Done:
             pass
@@ -138,11 +165,22 @@ class Session:
                 "--timeout or, for a program that never ends, use --at with --once"
             )
         self.evidence.search_input()
-        for name in {each.value for each in functions}:
-            if self._breakpoints and name not in self._breakpoints.found:
-                self._problem(
-                    f"no function is named {name}: it may be inlined, stripped or mangled (see nm)"
-                )
+        self._note_entries()
+        missing = {each.value for each in functions}
+        if self._breakpoints:
+            missing -= self._breakpoints.found
+        if emulated := self._emulated:
+            missing = missing - emulated.stopping | set(emulated.ledger.unfound())
+            self.evidence.problems |= dict.fromkeys(emulated.ledger.follower.gaps())
+        for name in missing:
+            self._problem(no_function(name))
+
+    def _note_entries(self) -> None:
+        """A secret that has been marked has been in the program."""
+        self.evidence.search_input()
+        if self._emulated and not self._plan.seen_at:
+            for index, where in self._emulated.entries():
+                self.evidence.seen.setdefault(index, f"at {where}")
 
     def _problem(self, text: str) -> None:
         self.evidence.problems[text] = None
@@ -205,6 +243,9 @@ class Session:
             for moment in hit:
                 self._reach(moment)
             return 0 if breakpoints.step_over(task) else None
+        if self._emulated and number == signal.SIGSTOP and (stop := self._emulated.moment(task)):
+            self._reach(stop)
+            return 0
         if (moment := Moment("signal", signal_name(number))) in self._plan.moments("signal"):
             self._reach(moment)
             return 0 if number == signal.SIGSTOP else number
@@ -223,6 +264,8 @@ class Session:
         elif number == Call.mmap and self._breakpoints and call.rdx & syscalls.PROT_EXEC:
             plant = partial(self._breakpoints.plant, task)
             task.on_return = lambda done: plant(done.rax, done.rax + call.rsi)
+        elif number == Call.mmap and self._emulated:
+            self._emulated.maps(task, call.rdi, call.r8 & 0xFFFFFFFF)
         elif number in syscalls.EXECS:
             self._executing(task)
         elif number == Call.exit_group and self._owns_space(task):
@@ -258,6 +301,9 @@ class Session:
         for helper in (self._breakpoints, self._writers):
             if helper and child.space is not parent.space:
                 helper.inherit(child.space, parent.space)
+        if self._emulated and child.space is not parent.space:
+            # Natively there would be no such copy to search.
+            child.space.ended = self._emulated.lends_its_memory(parent)
         if event == Event.VFORK:
             parent.parked = parent.state()
 
@@ -277,6 +323,8 @@ class Session:
         if before in self._before_exec:
             before.space.ended = True
             self.evidence.given_back(self._before_exec.pop(before))
+        if self._emulated:
+            self._emulated.started(task)
         if self._fixed_addresses:
             fix_randomness(task.tid)
         if self._breakpoints:
@@ -352,11 +400,13 @@ class Session:
         haul = Haul(
             [found for each in hauls for found in each.found],
             [problem for each in hauls for problem in each.problems],
+            [left for each in hauls for left in each.residue],
         )
         self.looks += 1
         if moment in plan.seen_at:
             self.evidence.control(moment, haul)
             return
+        self._note_entries()
         self.evidence.look(moment, haul)
         only_times = all(each.kind == "time" for each in plan.at)
         if (plan.once and self.evidence.complete) or (only_times and not self._timers):

@@ -79,6 +79,7 @@ ALWAYS = (
 )
 INPUT = tuple(map(Rule, READS))
 OUTPUT = tuple(Rule(call, 0, descriptor) for call in WRITES for descriptor in (1, 2))
+NEW_FILES = (Rule(Call.mmap),)
 NEW_CODE = (Rule(Call.mmap, 2, PROT_EXEC, _IF_ANY_BIT),)
 
 

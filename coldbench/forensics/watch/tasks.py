@@ -18,8 +18,8 @@ from coldbench.forensics.watch.ptrace import Event, Registers, Request
 
 # __WALL, and __WNOTHREAD: the children of the caller's other threads are not ours to reap.
 _OUR_THREADS = 0x40000000 | 0x20000000
-_CLONE, _FORK, _VFORK, _CLONE3 = 56, 57, 58, 435
-_CLONE_VM, _CLONE_THREAD = 0x100, 0x10000
+CLONE, _FORK, VFORK, _CLONE3 = 56, 57, 58, 435
+CLONE_VM, _CLONE_THREAD = 0x100, 0x10000
 _CODE_64 = 0x33
 
 FOREIGN_CODE = "has 32-bit code; watch follows only x86-64"
@@ -44,6 +44,10 @@ class Space:
     stacks: dict[int, int | None] = field(default_factory=dict)
     breakpoints: dict[int, int] = field(default_factory=dict)
     ended: bool = False
+
+    @property
+    def identity(self) -> tuple[str, int]:
+        return self.program, self.number
 
 
 @dataclass(eq=False)
@@ -142,7 +146,7 @@ class Tasks:
         tid, registers = ptrace.event_message(parent.tid), ptrace.registers(parent.tid)
         flags, stack = _birth(parent, registers)
         space = parent.space
-        if flags & _CLONE_VM:
+        if flags & CLONE_VM:
             number = max(space.stacks) + 1
         else:
             number, stack = 1, stack or space.stacks[parent.number]
@@ -227,6 +231,6 @@ def _birth(parent: Task, registers: Registers) -> tuple[int, int | None]:
     if registers.orig_rax == _CLONE3:
         arguments = memoryview(parent.memory.read(registers.rdi, 64).ljust(64, b"\0")).cast("Q")
         return arguments[0], arguments[5] + arguments[6] or None
-    if registers.orig_rax == _CLONE:
+    if registers.orig_rax == CLONE:
         return registers.rdi, registers.rsi or None
-    return {_FORK: 0, _VFORK: _CLONE_VM}[registers.orig_rax], None
+    return {_FORK: 0, VFORK: CLONE_VM}[registers.orig_rax], None

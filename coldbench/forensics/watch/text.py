@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from coldbench.forensics.watch.result import Caller, Copy, Watch, WatchedSecret
+from coldbench.records import following
 from coldbench.show import printable
 
 _COPIES_SHOWN = 12
@@ -27,10 +28,13 @@ def describe(watch: Watch) -> str:
 
 def sentence(secret: WatchedSecret, watch: Watch) -> str:
     """What became of one secret. A report's page says the same."""
-    title = f"secret {secret.name} ({secret.size} bytes)"
+    title = f"secret {secret.name} ({f'{secret.size} bytes' if secret.size else 'derived'})"
     seen = f"was seen {secret.seen}" if secret.seen else "was not seen arriving"
     if secret.verdict == "wiped":
-        return f"{title} {seen}, and is gone at {' and '.join(watch.moments)}"
+        basis = following.BASIS[secret.basis]
+        return f"{title} {seen}, and is gone at {' and '.join(watch.moments)}, by {basis}"
+    if secret.verdict == "suspect":
+        return f"{title} {seen}, and following finds data that depends on it"
     if secret.verdict == "unproven":
         return f"{title} {seen}"
     runs = f", in {secret.runs_left} of {watch.runs} runs" if watch.runs > 1 else ""
@@ -43,6 +47,8 @@ def _secret(secret: WatchedSecret, watch: Watch) -> Iterator[str]:
         yield from ("", *_copy(copy))
     if hidden := secret.copies[_COPIES_SHOWN:]:
         yield f"\n  and {len(hidden)} more; the JSON has all"
+    if secret.followed and (lines := list(following.describe(secret.followed))):
+        yield from ("", *(f"  {line}" for line in lines))
 
 
 def _copy(copy: Copy) -> Iterator[str]:

@@ -34,7 +34,9 @@ def with_residue(size, folder, **settings):
 def test_64_bits_of_residue_fail_a_claim_of_protection(tmp_path):
     run = with_residue(8, tmp_path)
     assert (run.secret("data").verdict, run.exit_status) == ("suspect", 1)
-    assert "8 bytes at 0x2000, in a stack\n      written by spill < main" in describe(run)
+    assert "8 bytes at 0x2000, in a stack\n      written by spill\n        from main" in describe(
+        run
+    )
     with pytest.raises(AssertionError, match="path: read -> spill"):
         assert_protected(run, "data")
 
