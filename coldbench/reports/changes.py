@@ -34,7 +34,7 @@ _TITLES: dict[Kind, tuple[str, str]] = {
 
 # Runs are paired by as much of their scenarios as they share.
 _LIKENESS: tuple[Callable[[Entry], Hashable], ...] = (
-    lambda e: (*_kind(e), *e.hardware.values(), *sorted(e.chosen.items()), e.scenario.seed),
+    lambda e: (*_kind(e), *e.hardware.values(), *sorted(e.chosen.items()), *_draw(e)),
     lambda e: (*_kind(e), *e.hardware.values(), *sorted(e.chosen.items())),
     lambda e: (*_kind(e), *sorted(e.chosen.items())),
 )
@@ -51,6 +51,10 @@ class Change:
 
 def _kind(entry: Entry) -> tuple[str, str, str | None]:
     return entry.defence, entry.scenario.attack, entry.scenario.state
+
+
+def _draw(entry: Entry) -> tuple[int, bool]:
+    return entry.scenario.seed, entry.scenario.follow
 
 
 def _pairs(old: list[Entry], new: list[Entry]) -> Iterator[tuple[Entry | None, Entry | None]]:
@@ -81,7 +85,8 @@ def _verdicts(entry: Entry) -> dict[str, str | bool | None]:
 
 def _scenario(entry: Entry) -> dict[str, str | bool | None]:
     names = dict(zip(("defence", "attack", "state"), _kind(entry), strict=True))
-    values = {**names, **entry.hardware, "seed": entry.scenario.seed, **entry.scenario.settings}
+    s = entry.scenario
+    values = {**names, **entry.hardware, "seed": s.seed, "follow": s.follow, **s.settings}
     return {key: str(value) for key, value in values.items()}
 
 

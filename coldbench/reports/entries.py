@@ -87,12 +87,13 @@ class Entry:
     @property
     def variation(self) -> str:
         hardware = {key: self.hardware[key] for key in self.varied}
-        return " ".join(_assignments({**self.chosen, **hardware}))
+        followed = {"follow": True} if self.scenario.follow else {}
+        return " ".join(_assignments({**self.chosen, **hardware, **followed}))
 
     @property
     def rank(self) -> tuple[bool, str]:
         """Orders a defence's runs: those with default settings first, and then by state."""
-        return bool(self.chosen), self.scenario.state or ""
+        return bool(self.chosen or self.scenario.follow), self.scenario.state or ""
 
     @property
     def condition(self) -> str:
@@ -147,6 +148,9 @@ class Entry:
             del options["system"]
             options["image"] = s.image.name
         given = [word for k, v in options.items() if v is not None for word in (f"--{k}", str(v))]
+        given += ["--follow"] * s.follow
+        given += [f"--public={routine}" for routine in s.public]
+        given += [f"--derived={routine}" for routine in s.derived]
         line = ["coldbench", verb, _operand(defence), *words, *given, *set_options(settings)]
         return shlex.join(line)
 

@@ -10,7 +10,7 @@ from coldbench.records.answer import ATTACKED, KNOWN, LEAKED, Answer, counted, l
 from coldbench.records.run import EXIT_STATUS, Status
 from coldbench.reports.blocks import Cell, Code, Mark, Table
 from coldbench.reports.results import Results, Watched
-from coldbench.reports.runs import COPY_HEADS, callers
+from coldbench.reports.runs import COPY_HEADS, callers, residue
 
 _STATUSES: dict[str, Status] = {"wiped": "expected", "invalid": "invalid"}
 _PHRASES = {
@@ -56,12 +56,11 @@ def answer(shown: Sequence[Program]) -> Answer:
 def _program(watched: Watched) -> Program:
     watch = watched.watch
     rows = [
-        (s.name, Mark(s.verdict, wrong=s.verdict not in ("wiped", "unproven")), _left(s), s.seen)
+        (s.name, Mark(s.verdict, wrong=s.verdict in ("left", "suspect")), _left(s), s.seen, s.basis)
         for s in watch.secrets
     ]
-    tables = [
-        Table("secrets", "", ("Secret", "Verdict", "Found", "Its control: it was seen"), rows)
-    ]
+    heads = ("Secret", "Verdict", "Found", "Its control: it was seen", "Rests on")
+    tables, remarks = [Table("secrets", "", heads, rows)], [*watch.problems, *watch.notes]
     tables += [
         Table(
             "copies", "", (*COPY_HEADS, "When"), list(map(_row, s.copies)), f"Copies of {s.name}."
@@ -70,12 +69,18 @@ def _program(watched: Watched) -> Program:
         if s.copies
     ]
     looks = f"{counted(watch.looks, 'look')} in {counted(watch.runs, 'run')}"
-    remarks = [*watch.problems, *watch.notes, f"It took {looks}; the program {watch.ended}."]
+    for secret in watch.secrets:
+        if secret.followed:
+            more, said = residue(secret.followed, secret.name)
+            tables, remarks = tables + more, remarks + said
+    remarks.append(f"It took {looks}; the program {watch.ended}.")
     headline = "; ".join(text.sentence(secret, watch) for secret in watch.secrets)
     return Program(watched, _STATUSES.get(watch.status, "unexpected"), headline, tables, remarks)
 
 
 def _left(secret: WatchedSecret) -> str | None:
+    if secret.followed and secret.followed.residue_bits and not secret.copies:
+        return f"{counted(secret.followed.residue_bits // 8, 'byte')} of residue"
     return counted(len(secret.copies), "copy", "copies") if secret.copies else None
 
 

@@ -171,7 +171,7 @@ def callers(frames: Sequence[object]) -> str | None:
     return "\nfrom ".join(map(str, frames[:4])) or None
 
 
-def residue(followed: Followed) -> tuple[list[Table], list[str]]:
+def residue(followed: Followed, secret: str) -> tuple[list[Table], list[str]]:
     """What following one secret showed, as tables and remarks."""
     pieces = [
         (
@@ -181,15 +181,15 @@ def residue(followed: Followed) -> tuple[list[Table], list[str]]:
         for p in followed.residue
     ]
     exempt = [(Code(each.routine), each.calls, each.size) for each in followed.exemptions]
-    left = "Residue: data that depends on the secret, in no form that the search knows."
-    public = "Exemptions: the finished output of these routines was taken as public."
+    left = f"Residue: data that depends on {secret}, in no form that the search knows."
+    public = f"Exemptions for {secret}: the finished output of these routines was taken as public."
     tables = (
         Table("residue", "", ("Address", "Size", "Holder", "Writer", "Path"), pieces, left),
         Table("exemptions", "", ("Routine", "Calls", "Bytes"), exempt, public),
     )
     size = followed.residue_bits // 8
     amount = f"{rounded_size(size)} of" if size else "no"
-    remarks = [f"It was followed from {followed.entered}, and left {amount} residue."]
+    remarks = [f"{secret} was followed from {followed.entered}, and left {amount} residue."]
     if followed.copies_unmarked:
         remarks.append(
             f"Following missed {followed.copies_unmarked} of the copies that were found."
@@ -203,7 +203,7 @@ def _evidence(entry: Entry, run: Run, results: Results) -> Iterator[Evidence]:
     for number, (title, secret) in enumerate(titled(run.secrets).items(), 1):
         if not _has_evidence(secret):
             continue
-        tables, remarks = residue(secret.followed) if secret.followed else ([], [])
+        tables, remarks = residue(secret.followed, secret.name) if secret.followed else ([], [])
         traced = command = None
         if secret.places:
             tables.insert(0, Table("copies", "", COPY_HEADS, list(map(copy_row, secret.places))))

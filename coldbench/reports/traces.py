@@ -9,7 +9,7 @@ from coldbench.records.words import defence_name
 from coldbench.reports.blocks import Cell, Chart, Code, Table
 from coldbench.reports.lifetime import lifetime
 from coldbench.reports.results import Results, trace_anchor
-from coldbench.reports.runs import COPY_HEADS, callers
+from coldbench.reports.runs import COPY_HEADS, callers, residue
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Traced:
     headline: str
     leaks: bool
     remarks: Sequence[str]
-    table: Table
+    tables: Sequence[Table]
     chart: Chart | None
 
 
@@ -29,11 +29,15 @@ def traces(results: Results) -> Iterator[Traced]:
         rows = [_row(copy) for copy in trace.remaining]
         table = Table(f"trace-{trace.secret}", "", COPY_HEADS, rows, "The copies that remain.")
         headline = f"Copies that remain: {len(rows):,} of {len(trace.copies):,}"
-        if trace.leaks and not rows:
+        tables, followed = residue(trace.followed, trace.secret) if trace.followed else ([], [])
+        if trace.followed and trace.followed.suspect:
+            headline += ", and its residue makes it suspect"
+        elif trace.leaks and not rows:
             headline += ", but some were there during the look"
         chart = lifetime(trace) if trace.copies else None
-        remarks = [*trace.exposure(), *trace.notes]
-        yield Traced(trace_anchor(number), title, headline, trace.leaks, remarks, table, chart)
+        remarks = [*trace.exposure(), *followed, *trace.notes]
+        tables = [table, *tables] if rows else tables
+        yield Traced(trace_anchor(number), title, headline, trace.leaks, remarks, tables, chart)
 
 
 def _row(copy: Copy) -> tuple[Cell, ...]:

@@ -203,7 +203,14 @@ def test_a_watch_has_its_answer_and_the_writer_of_each_copy(tmp_path, in_browser
             ["cc", "-O2", "-g", *flags, WIPES / "memset.c", "-o", tmp_path / name], check=True
         )
         (tmp_path / f"{name}.json").write_text(as_json(coldbench.watch([str(tmp_path / name)])))
+    masked = json.loads((tmp_path / "fixed.json").read_text()) | {"status": "suspect"}
+    followed = Followed("read", 72, (Residue(0x2000, 9, "the heap", ("mask",)),))
+    masked["secrets"][0] |= {"verdict": "suspect", "basis": "following", "followed": followed}
+    (tmp_path / "masked.json").write_text(as_json(masked))
     with in_browser(coldbench.report(tmp_path).html) as page:
-        headline = "Of 2 programs, 1 wiped every secret and 1 left a secret in memory"
-        assert page.inner_text("h1") == headline
-        assert "from sign" in page.inner_text(".run.unexpected .places")
+        assert page.inner_text("h1") == (
+            "Of 3 programs, 1 wiped every secret, 1 left a secret in memory and "
+            "1 left data made from a secret"
+        )
+        copies, residue = page.locator(".run.unexpected .places").all_inner_texts()
+        assert "from sign" in copies and "0x2000\t9 bytes\tthe heap\tmask" in residue

@@ -119,6 +119,20 @@ def test_the_replay_command_asks_for_a_secret_that_was_supplied(tmp_path):
     assert reports.load(folder).entries[0].replay.endswith(" . --secret-file password=FILE")
 
 
+def test_a_followed_runs_command_follows_with_the_same_routines(tmp_path, monkeypatch):
+    asked = {"follow": True, "public": ["mac(out[32])"], "derived": ["disk-key=kdf(out[32])"]}
+    folder = recorded(tmp_path / "run", lambda record: record["scenario"].update(asked))
+    (entry,), made = reports.load(folder).entries, []
+
+    def note(scenario, **_):
+        made.append(scenario.model_dump(include=set(asked)))
+        raise typer.Exit
+
+    monkeypatch.setattr(running, "run_scenario", note)
+    assert (command(monkeypatch, entry.command), made) == (0, [asked])
+    assert entry.title.endswith("follow=true")
+
+
 def test_the_command_that_traces_a_leak_has_only_the_defences_settings(tmp_path):
     (entry,) = reports.load(recorded(tmp_path / "run")).entries
     assert "decay" in entry.chosen
