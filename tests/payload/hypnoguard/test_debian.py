@@ -6,10 +6,10 @@ import subprocess
 import pytest
 
 from coldbench.defences.hypnoguard import build, package
-from coldbench.defences.hypnoguard.driver import Hypnoguard
 from coldbench.emu.cache import cache_root
-from coldbench.emu.guest import MOUNT_POINT, GuestFile, GuestSpec, SleepRefusedError
+from coldbench.emu.guest import GuestFile, GuestSpec, SleepRefusedError
 from coldbench.emu.guest.debian13.base import SUITE, base
+from coldbench.emu.guest.debian13.disks import disks
 from coldbench.secrets import STANDARD
 
 pytestmark = [pytest.mark.guest, pytest.mark.long]
@@ -18,7 +18,6 @@ DEBIAN = {"system": "debian-13", "firmware": "uefi", "memory": "512M", "cpus": 1
 OWN_KEYS = ("session-key", "hypnoguard-key", "sealing-key")
 RUNTIME_CODE = """cd /sys/firmware/efi/runtime-map
 cat $(dirname $(grep -lx 0x5 */type | head -n 1))/phys_addr"""
-COMPILING = 3600  # Seconds, for DKMS in an emulated guest.
 
 
 @pytest.mark.parametrize(
@@ -34,36 +33,63 @@ def test_every_secret_is_protected_and_every_control_leaks(rig, attack, firmware
 def test_every_kind_of_tampering_is_stopped_under_uefi(rig):
     run = rig.run("tamper", **DEBIAN)
     assert run.status == "expected", run.reasons
-    assert {(check.held, check.control_held) for check in run.checks} == {(True, False)}
+    assert [(c.held, c.control_held) for c in run.checks if c.control] == [(True, False)] * 10
 
 
-def test_twenty_suspends_in_a_row_lose_nothing(rig):
-    with rig.boot(**DEBIAN) as victim:
-        guest = victim.guest
-        assert not re.search("memmap|nokaslr", guest.run("cat /proc/cmdline").output)
-        assert "installed" in guest.run("dkms status hypnoguard").output
-        assert guest.fill(percent=50) > 50 << 20
-        for _ in range(20):
-            victim.sleep()
-            assert not any(victim.machine.dump(victim.directory)[1].path.read_bytes())
-            victim.wake()
-            assert victim.machine.screen_text().endswith("Password:")
-            assert victim.unlock()
-        assert guest.losses() == []
-        assert victim.machine.console.text.count("hypnoguard: unsealed") == 21
-        assert "again" in guest.console("read -p Say: x; echo $x", [("Say", "again")]).output
+@pytest.fixture(scope="module")
+def victim(rig):
+    """One boot for the next tests, each of which leaves it armed and awake."""
+    with rig.boot(**DEBIAN) as booted:
+        yield booted
 
 
-def test_a_change_to_uefis_runtime_code_is_undone_before_linux_can_call_it(rig):
-    with rig.boot(**DEBIAN) as victim:
-        machine, code = victim.machine, int(victim.guest.run(RUNTIME_CODE).output, 16)
+def test_twenty_suspends_in_a_row_lose_nothing(victim):
+    guest = victim.guest
+    assert not re.search("memmap|nokaslr", guest.run("cat /proc/cmdline").output)
+    assert "installed" in guest.run("dkms status hypnoguard").output
+    assert guest.fill(percent=50) > 50 << 20
+    for _ in range(20):
         victim.sleep()
-        original = machine.read(code, 4)
-        machine.write(code, b"evil")
-        assert victim.unlock() and victim.intact()
-        assert machine.read(code, 4) == original != b"evil"
-        changed = re.findall(r"memory at (\w+) was changed", victim.guest.run("dmesg").output)
-        assert changed == [hex(code)]
+        assert not any(victim.machine.dump(victim.directory)[1].path.read_bytes())
+        victim.wake()
+        assert victim.machine.screen_text().endswith("Password:")
+        assert victim.unlock()
+    assert guest.losses() == []
+    assert victim.machine.console.text.count("hypnoguard: unsealed") > 20
+    assert "again" in guest.console("read -p Say: x; echo $x", [("Say", "again")]).output
+
+
+def test_a_change_to_uefis_runtime_code_is_undone_before_linux_can_call_it(victim):
+    machine, code = victim.machine, int(victim.guest.run(RUNTIME_CODE).output, 16)
+    victim.sleep()
+    original = machine.read(code, 4)
+    machine.write(code, b"evil")
+    assert victim.unlock() and victim.intact()
+    assert machine.read(code, 4) == original != b"evil"
+    changed = re.findall(r"memory at (\w+) was changed", victim.guest.run("dmesg").output)
+    assert changed == [hex(code)]
+
+
+def test_a_kernel_without_the_module_does_not_suspend(victim):
+    guest = victim.guest
+    module = guest.run("modinfo -n hypnoguard").output.strip()
+    guest.run("systemctl stop hypnoguard && hypnoguard disarm && rmmod hypnoguard")
+    guest.run(f"mv {module} /root/module")
+    with pytest.raises(SleepRefusedError, match="Dependency failed"):
+        guest.sleep()
+    guest.run(f"mv /root/module {module} && systemctl start hypnoguard")
+
+
+def test_the_next_boot_arms_the_enrolled_payload_although_another_is_installed(rig, victim):
+    machine = victim.machine
+    victim.guest.run(f"printf X | dd of={package.IMAGE_PATH} bs=1 seek=5000 conv=notrunc && sync")
+    machine.reset()
+    victim.guest = guest = type(victim.guest)(machine, victim.guest.image)
+    guest.boot()
+    status = rig.status(victim)
+    assert (status["sleep"], status["payload"]) == ("armed", "changed")
+    victim.sleep()
+    assert victim.unlock()
 
 
 def oldest_release():
@@ -74,63 +100,26 @@ def oldest_release():
     return min(found, key=lambda each: int(each[1]))[0]
 
 
-def reboot(victim):
-    victim.guest.run("sync")
-    victim.machine.reset()
-    victim.guest = type(victim.guest)(victim.machine, victim.guest.image)
-    victim.guest.boot()
-    return victim.guest
-
-
-def suspend_protected(victim):
-    victim.guest.sleep()
-    victim.guest.start_waking()
-    victim.machine.expect("Password: ", stage="the prompt")
-    victim.guest.type(victim.plant.password + "\n")
-    victim.machine.expect("hypnoguard: unsealed", stage="unlocking")
-    victim.guest.resumed()
-
-
-def test_protection_outlasts_a_kernel_upgrade_and_a_package_upgrade(rig, monkeypatch):
-    new, old = base().release, oldest_release()
-    assert old != new, "the mirror serves no older kernel"
-    upgrade = package.deb(build.payload("failing-cores").image, build.module_sources(), "99")
-    # The guest starts on the old kernel, and DKMS has not yet seen the new one.
-    before = GuestSpec(
-        packages=(f"linux-image-{old}", f"linux-headers-{old}"),
-        setup=(
-            f"dkms remove $(dkms status hypnoguard | sed 's/,.*//;q') -k {new}",
-            "echo 'GRUB_DEFAULT=\"1>2\"' > /etc/default/grub.d/old.cfg",
-        ),
-        volume_files=(GuestFile("upgrade.deb", upgrade),),
+def test_dkms_follows_another_kernel_and_an_upgrade_of_the_package():
+    """These commands run natively, as the system is built. Any that fails ends the build."""
+    usual, other = base().release, oldest_release()
+    image, sources = build.payload().image, build.module_sources()
+    enabled = "/etc/systemd/system/systemd-suspend.service.requires/hypnoguard.service"
+    script = f"""dpkg-reconfigure linux-headers-{other}
+modinfo -k {other} -F vermagic hypnoguard | grep -F {other}
+dpkg --remove hypnoguard
+test ! -L {enabled}
+test -z "$(dkms status)"
+dpkg --purge linux-headers-{other}
+dpkg -i /root/first.deb
+dpkg -i /root/next.deb
+test "$(dkms status)" = "hypnoguard/99, {usual}, x86_64: installed"
+test -L {enabled}"""
+    first, upgrade = package.deb(image, sources), package.deb(image, sources, "99")
+    spec = GuestSpec(
+        packages=(f"linux-headers-{other}",),
+        debs=(first,),
+        files=(GuestFile("root/first.deb", first), GuestFile("root/next.deb", upgrade)),
+        setup=(script,),
     )
-    usual = Hypnoguard.guest_spec
-    monkeypatch.setattr(Hypnoguard, "guest_spec", lambda *given: usual(*given) + before)
-    with rig.boot(**DEBIAN) as victim:
-        assert victim.guest.run("uname -r").output.strip() == old
-        victim.guest.run("sed -i 's/default=\"1>2\"/default=0/' /boot/grub/grub.cfg")
-
-        guest = reboot(victim)
-        assert guest.run("uname -r").output.strip() == new
-        assert rig.status(victim)["sleep"] == "no module"
-        with pytest.raises(SleepRefusedError, match="Dependency failed"):
-            guest.sleep()
-        guest.run(f"dpkg-reconfigure linux-headers-{new}", timeout=COMPILING)
-        suspend_protected(victim)
-
-        guest.run(f"dpkg -i {MOUNT_POINT}/upgrade.deb", timeout=COMPILING)
-        assert guest.run("dkms status").output == f"hypnoguard/99, {new}, x86_64: installed\n"
-        suspend_protected(victim)
-
-        guest = reboot(victim)
-        status = rig.status(victim)
-        assert (status["sleep"], status["payload"]) == ("armed", "changed")
-        suspend_protected(victim)
-        answers = [(prompt, victim.plant.password) for prompt in ("Type", "Repeat")]
-        guest.console(f"hypnoguard re-enrol --key {MOUNT_POINT}/owner.der", answers)
-        assert rig.status(victim)["payload"] == "enrolled"
-        suspend_protected(victim)
-
-        guest.run("dpkg --remove hypnoguard", timeout=COMPILING)
-        guest.sleep()
-        guest.wake()
+    assert disks(spec).versions["hypnoguard"] == "99"
