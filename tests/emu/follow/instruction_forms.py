@@ -151,7 +151,7 @@ INTEGERS = [
     *lines("shr edx, 1; bts ebx, 31; div ebx", "shr rdx, 1; bts rbx, 63; div rbx"),
     *lines("cqo; shr rbx, 1; or rbx, 1; idiv rbx"),
     *lines("mov rbx, r15; xlatb", "movzx eax, B; mov D, [r15 + rax * 2]"),
-    *lines("movzx eax, B; add rax, r15; movdqu X, [rax]"),
+    *lines("movzx eax, B; and al, 0xf8; add rax, r15; movdqu X, [rax]"),
 ]
 
 SIZES = "b w d q"

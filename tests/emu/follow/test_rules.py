@@ -56,6 +56,9 @@ def random_states(count, generator):
     # Zeros, equal operands and ordinary numbers are too rare among random bytes.
     for share, values in ((5, [0, 0, 0, 1, 0xFF]), (4, [0x3F, 0x40, 0x41])):
         states[::share] = generator.choice(values, states[::share].shape)
+    # By design a look-up does not mark a word that looks like a pointer, so the tables have none.
+    words = states[:, MEMORY:].view("<i8")
+    words[(words << 16 >> 16 == words) & (words << 31 >> 31 != words)] ^= 1 << 52
     states[:, :FLOATS] = states[:, HEADER:UPPER] = 0
     # The default control words, with six numbers between 1 and 16 on x87's stack.
     states[:, 0:2], states[:, 4], states[:, 24:26] = (0x7F, 0x03), 0x3F, (0x80, 0x1F)
