@@ -16,8 +16,7 @@ from coldbench.toolchain.native import ROOT
 
 PLUG_IN = "plug-in "
 
-_CODE = (".py", ".c", ".h", ".S", ".inc", ".patch", ".routines")
-_RECIPES = ("Makefile", "Kconfig", ".mk", ".mak", ".lds", ".config", ".toml")
+_NOT_SOURCES = (".md", ".txt", ".so", ".pyc", ".ipynb", ".html", ".css", ".js")
 
 
 def harness_versions() -> dict[str, str]:
@@ -48,7 +47,7 @@ def source_files() -> list[Path]:
     """Every file of ours that can change what a run shows."""
     # In a checkout the top folders are links, which a recursive pattern does not follow.
     found = {file for top in ROOT.iterdir() for file in (top, *top.glob("**/*"))}
-    return sorted(file for file in found if file.name.endswith((*_CODE, *_RECIPES)))
+    return sorted(file for file in found if file.is_file() and file.suffix not in _NOT_SOURCES)
 
 
 @functools.cache
