@@ -55,6 +55,7 @@ size_t follow_search(const struct arrival *by, uint64_t address, uint64_t size)
 {
     uint8_t data[PAGE + WORD] __attribute__((uninitialized));
     size_t found = 0, end = 0;
+    uint64_t cell = NO_CELL;
 
     for (uint64_t done = 0; follow_shared->known_count && done + WORD <= size; done += PAGE) {
         size_t length = MIN(size - done, PAGE + WORD - 1);
@@ -64,11 +65,13 @@ size_t follow_search(const struct arrival *by, uint64_t address, uint64_t size)
             uint8_t mark = mark_of_word(ldq_he_p(data + at), by->entry);
             /* The word may lie in two pages. */
             for (size_t i = MAX(done + at, end); mark && i < done + at + WORD; i++, found++) {
-                uint64_t cell = follow_cell(by->env, address + i);
-                if (cell != NO_CELL)
+                bool follows = found && i == end && (address + i) % PAGE && cell != NO_CELL;
+                cell = follows ? cell + 1 : follow_cell(by->env, address + i);
+                end = i + 1;
+                /* A cipher copies its key for every block, and then the mark is there already. */
+                if (cell != NO_CELL && (follow_cells.marks[cell] & mark) != mark)
                     follow_enter(by, cell, 1, mark);
             }
-            end = mark ? done + at + WORD : end;
         }
     }
     return found;
