@@ -31,7 +31,7 @@ SECRETS_TARGET = 2000  # MB/s for one core and 10 secrets.
 MANY_SECRETS_SLOWDOWN = 3
 LITERALS_TARGET = 2  # Times Hyperscan.
 
-_LITERALS = "plain forms of 10 secrets in ciphertext"
+_LITERALS = "plain forms of 10 secrets"
 
 Work = tuple[Callable[[], object], int]
 """Something to time, and the bytes that it searches."""
