@@ -73,6 +73,16 @@ class Stores:
             offset += burst.size
 
 
+def offset_in(ranges: Iterable[Range], address: int, size: int, name: str) -> int:
+    """Where these bytes lie if the ranges of the memory `name` are laid end to end."""
+    base = 0
+    for span in ranges:
+        if span.start <= address <= address + size <= span.end:
+            return base + address - span.start
+        base += span.size
+    raise InputError(f"{size} bytes at {address:#x} are not inside the machine's {name}")
+
+
 def merged(ranges: Iterable[Range]) -> tuple[Range, ...]:
     """Join the neighbours among ascending ranges."""
     result: list[Range] = []
@@ -161,9 +171,4 @@ class Memory:
         return self.ranges[-1].start + offset
 
     def _offset(self, address: int, size: int) -> int:
-        base = 0
-        for span in self.ranges:
-            if span.start <= address <= address + size <= span.end:
-                return base + address - span.start
-            base += span.size
-        raise InputError(f"{size} bytes at {address:#x} are not inside the machine's {self.name}")
+        return offset_in(self.ranges, address, size, self.name)

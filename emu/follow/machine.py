@@ -9,6 +9,7 @@ from coldbench.emu.follow.layout import SHARED_SIZE, AreaLayout
 from coldbench.emu.follow.marks import ALL_SECRETS, Area, Piece, mark_of
 from coldbench.emu.follow.routines import Action, Routine
 from coldbench.emu.machine import Machine, MachineConfig
+from coldbench.emu.memory import offset_in
 from coldbench.emu.qemu.board import ram_ranges
 from coldbench.emu.qemu.machine import QemuMachine
 from coldbench.errors import InputError
@@ -63,9 +64,4 @@ class MachineFollower(Follower):
         return pieces + [replace(p, address=p.address - low.end + high.start) for p in above]
 
     def _cell(self, address: int, size: int) -> int:
-        before = 0
-        for each in self._ranges:
-            if each.start <= address <= address + size <= each.end:
-                return before + address - each.start
-            before += each.size
-        raise InputError(f"{size} bytes at {address:#x} are not in RAM")
+        return offset_in(self._ranges, address, size, "RAM")
