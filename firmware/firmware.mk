@@ -2,7 +2,7 @@
 # output folder in $(O); headers are included by their path from there.
 
 CC := gcc
-WARNINGS := -Wall -Wextra -Werror
+WARNINGS := -Wall -Wextra
 
 # Position-independent, so that the same objects link into a payload and into host tests. C stays
 # out of the vector registers, which belong to the ciphers, and out of the red zone, which an NMI

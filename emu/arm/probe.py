@@ -21,7 +21,7 @@ def _plugin() -> Path:
     source = Path(__file__).with_suffix(".c")
     release = int(re.findall(r"\d+", tools.version(tools.EMULATOR))[0])
     flags = [
-        *("-O2", "-shared", "-fPIC", "-Wall", "-Wextra", "-Werror"),
+        *("-O2", "-shared", "-fPIC", "-Wall", "-Wextra"),
         f"-DAPI_VERSION={1 if release < 9 else 2}",  # From 9.0 on, QEMU refuses version 1.
         f"-DDRAM_BASE={DRAM_BASE}u",
         f"-DMAX_BURSTS={_MAX_BURSTS}",

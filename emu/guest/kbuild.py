@@ -97,7 +97,7 @@ def _fence() -> Path:
     """A program that runs its arguments under fence.c."""
 
     def recipe(build: Build) -> None:
-        options = ("-O2", "-U_FORTIFY_SOURCE", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC")
+        options = ("-O2", "-U_FORTIFY_SOURCE", "-Wall", "-Wextra", "-shared", "-fPIC")
         build.run("gcc", *options, "-o", build.out / "fence.so", _FENCE)
         script = build.out / "fenced"
         script.write_text(

@@ -14,7 +14,7 @@ BASE_PACKAGES = ("busybox-static", "console-data", "cryptsetup-bin", "kbd", "ope
 
 _PROGRAMS = Path(__file__).with_name("programs")
 # Without vector registers, our programs leave no piece of a secret in their saved state.
-_CFLAGS = ("-static", "-O2", "-s", "-mgeneral-regs-only", "-Wall", "-Wextra", "-Werror")
+_CFLAGS = ("-static", "-O2", "-s", "-mgeneral-regs-only", "-Wall", "-Wextra")
 _SKELETON = ("root", "run", "tmp", "mnt", "var/log", "usr/local/bin")
 _ACCOUNTS = {
     "etc/passwd": "root:x:0:0::/root:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n",

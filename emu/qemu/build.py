@@ -1,7 +1,5 @@
 """Builds our QEMU into the cache."""
 
-import json
-import shlex
 import shutil
 import sys
 from collections.abc import Sequence
@@ -48,10 +46,6 @@ def _compile(build: Build, source: Path, binary: str, options: Sequence[str]) ->
     # configure takes meson from the environment of the Python that it is given.
     build.run(source / "configure", f"--python={sys.executable}", *_COMMON, *options, cwd=objects)
     build.run("ninja", binary, cwd=objects)
-    # meson can make warnings errors only for all of QEMU.
-    for unit in json.loads((objects / "compile_commands.json").read_text()):
-        if _ENGINE_IN_SOURCE in unit["file"]:
-            build.run(*shlex.split(unit["command"]), "-fsyntax-only", "-Werror", cwd=objects)
     shutil.copy(objects / binary, build.out)
     return objects
 

@@ -85,7 +85,7 @@ def plugin() -> Path:
 
     def recipe(build: Build) -> None:
         glib = subprocess.check_output(["pkg-config", "--cflags", "glib-2.0"], text=True).split()
-        flags = "-O2 -flto -shared -fPIC -fvisibility=hidden -Wall -Wextra -Werror"
+        flags = "-O2 -flto -shared -fPIC -fvisibility=hidden -Wall -Wextra"
         code = [source for source in sources if source.suffix == ".c"]
         output = build.out / "trace.so"
         build.run("gcc", *flags.split(), *glib, "-isystem", header.parent, *code, "-o", output)

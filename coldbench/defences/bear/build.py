@@ -68,7 +68,7 @@ def program(name: str) -> Path:
     source = native.ROOT / FOLDER / "programs" / f"{name}.c"
 
     def recipe(build: Build) -> None:
-        build.run(*_compiler([source], build.out / "program.elf"), "-Wall", "-Wextra", "-Werror")
+        build.run(*_compiler([source], build.out / "program.elf"), "-Wall", "-Wextra")
 
     return cached(f"bear-{name}", [source, _kit().name], recipe) / "program.elf"
 

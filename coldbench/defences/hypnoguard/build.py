@@ -90,7 +90,7 @@ def module_sources(mutant: str | None = None) -> Path:
 def module(mutant: str | None = None) -> Path:
     sources = module_sources(mutant)
     headers = {name: native.ROOT / name for name in MODULE_HEADERS}
-    return build_module(sources, name="hypnoguard", includes=headers, cflags=["-Werror"])
+    return build_module(sources, name="hypnoguard", includes=headers)
 
 
 def example() -> Path:

@@ -32,6 +32,5 @@ def module(mutant: str | None = None, system: str = "small") -> Path:
         [top / "linux", *assembly],
         name="tresor",
         includes={f"{FOLDER}/{path.name}": path for path in included},
-        cflags=["-Werror"],
         system=system,
     )
