@@ -152,6 +152,41 @@ def test_a_wide_store_to_a_pages_start_forgets_all_its_code_at_once(boot, assemb
     assert machine.ask("x", DATA + 64) == 7
 
 
+def test_a_repeated_copy_or_fill_does_what_its_steps_would(boot, assemble):
+    machine, draw, room = boot(tpm=False), random.Random(7), 48 * PAGE_SIZE
+    memory = bytearray(draw.randbytes(room))
+    machine.write(DATA, memory)
+    for _ in range(150):
+        suffix, width = draw.choice([("b", 1), ("w", 2), ("l", 4), ("q", 8)])
+        step, verb = draw.choice([width, width, -width]), draw.choice(["movs", "stos"])
+        count = draw.choice([0, 1, 2, 3, 100, 9000, 20 * PAGE_SIZE]) // draw.choice([1, width])
+        count = min(count, 20 * PAGE_SIZE // width)
+        source = room // 2 + draw.randrange(-PAGE_SIZE, PAGE_SIZE)
+        target = source + draw.choice([-9000, -7, -1, 0, 1, 7, PAGE_SIZE, 9000])
+        value = draw.choice([bytes(8), b"\x55" * 8, b"\x55" * 7 + b"\1", draw.randbytes(8)])
+        program = f"""mov ${DATA + source}, %esi; mov ${DATA + target}, %edi; mov ${count}, %ecx
+            movabs ${int.from_bytes(value, "little")}, %rax
+            {"std" if step < 0 else "cld"}; rep {verb}{suffix}; cld
+            shl $32, %rsi; lea (%rsi, %rdi), %rax; add %rcx, %rax; ret"""
+        machine.write(CODE, assemble(program))
+        for _ in range(count):
+            item = memory[source : source + width] if verb == "movs" else value[:width]
+            memory[target : target + width] = item
+            source, target = source + step * (verb == "movs"), target + step
+        assert machine.ask("x", CODE) == (DATA + source << 32) + DATA + target, program
+        assert machine.read(DATA, room) == memory, program
+
+
+def test_code_that_a_repeated_copy_overwrites_is_forgotten(boot, assemble):
+    machine, function = boot(tpm=False), DATA + 64
+    machine.write(function, returning(1))
+    machine.write(function + PAGE_SIZE, returning(2))
+    assert machine.ask("x", function) == 1
+    copy = f"mov ${function + PAGE_SIZE}, %esi; mov ${function}, %edi; mov $99, %ecx; rep movsb"
+    machine.write(CODE, assemble(f"{copy}; mov ${function}, %eax; jmp *%rax"))
+    assert machine.ask("x", CODE) == 2
+
+
 def results(machine, assemble, operands, instructions):
     """Run each on YMM0 and YMM1, which start as `operands`, and return what YMM0 then holds."""
     program = "".join(
