@@ -19,6 +19,10 @@ def command(
     file: Annotated[
         Path | None, Argument(help="A sweep in TOML. Default: all that makes sense.")
     ] = None,
+    seed: Annotated[
+        list[int] | None,
+        Option(metavar="N", help="Use this seed in place of the sweep's. Repeat for several."),
+    ] = None,
     jobs: Annotated[
         int | None,
         Option(metavar="N", help="Machines at once on each host. Default here: 1.5 to a core."),
@@ -32,7 +36,7 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Run many scenarios with shared controls, and write JSON, CSV, JUnit XML and Markdown."""
-    result = matrix(file, jobs=jobs, scheduler=scheduler, out=out)
+    result = matrix(file, seeds=seed or (), jobs=jobs, scheduler=scheduler, out=out)
     print(result.model_dump_json() if as_json else describe_matrix(result))
     raise typer.Exit(result.exit_status)
 

@@ -47,17 +47,19 @@ class _Planned:
 def matrix(
     file: str | Path | None = None,
     *,
+    seeds: Sequence[int] = (),
     jobs: int | None = None,
     scheduler: str | None = None,
     out: str | Path | None = None,
 ) -> Matrix:
     """Run a sweep file, or with none every defence, attack and state that makes sense.
 
+    `seeds` replace the sweep's own.
     Given the `out` of an earlier matrix, only what is missing or invalid there is run.
     """
     if jobs is not None and jobs < 1:
         raise InputError(f"jobs must be at least 1, not {jobs}")
-    expansion = _read(Path(file)) if file else everything()
+    expansion = _read(Path(file), seeds) if file else everything(seeds)
     if scheduler and any(plan.scenario.supplied for plan in expansion.plans):
         raise InputError("a secret that you supplied is never sent to another computer")
     if scheduler and any(plan.scenario.image for plan in expansion.plans):
@@ -186,8 +188,8 @@ def _stored_result(folder: Path) -> BootResult | None:
         return None
 
 
-def _read(file: Path) -> Expansion:
-    sweep = tomlfile.load(file, Sweep)
+def _read(file: Path, seeds: Sequence[int]) -> Expansion:
+    sweep = tomlfile.load(file, Sweep).with_seeds(seeds)
     try:
         return expand(sweep)
     except InputError as error:

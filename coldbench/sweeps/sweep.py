@@ -2,9 +2,10 @@
 
 import itertools
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -85,6 +86,12 @@ class Sweep(BaseModel):
         inner = ((owner, keys) for owner, keys in table.items() if isinstance(keys, dict))
         return joined | {f"{owner}.{key}": keys[key] for owner, keys in inner for key in keys}
 
+    def with_seeds(self, seeds: Sequence[int]) -> Self:
+        """The same sweep with these seeds in place of its own, if there are any."""
+        if not seeds:
+            return self
+        return self.model_copy(update={"seeds": validate(Sweep, {"seeds": list(seeds)}).seeds})
+
 
 @dataclass(frozen=True)
 class Expansion:
@@ -140,19 +147,19 @@ def expand(sweep: Sweep) -> Expansion:
     return Expansion(list(plans.values()), list(refused))
 
 
-def everything() -> Expansion:
+def everything(seeds: Sequence[int] = ()) -> Expansion:
     """The default matrix: all that makes sense under default settings, and the known breaks.
 
     Suspend-to-idle, which a sweep has only if it names that state, gets one attack.
     """
-    found = expand(Sweep())
-    found.plans.extend(expand(Sweep(attacks=["cold-boot"], states=["s2idle"])).plans)
+    found = expand(Sweep().with_seeds(seeds))
+    extra = [Sweep(attacks=["cold-boot"], states=["s2idle"])]
     for name, driver in DEFENCES.items():
         for attack, chosen in driver.breaks:
             fields = {"states": "awake", "settings": dict(chosen)}
-            found.plans.extend(
-                expand(validate(Sweep, {"defences": name, "attacks": attack} | fields)).plans
-            )
+            extra.append(validate(Sweep, {"defences": name, "attacks": attack} | fields))
+    for sweep in extra:
+        found.plans.extend(expand(sweep.with_seeds(seeds)).plans)
     return found
 
 

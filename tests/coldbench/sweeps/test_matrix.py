@@ -21,6 +21,7 @@ from coldbench.runner.worker import Job
 from coldbench.scenario import Scenario
 from coldbench.sweeps import matrix as matrices
 from coldbench.sweeps.summary import Cell, Matrix, write_summary
+from coldbench.sweeps.sweep import everything
 
 SWEEP = """
 defences = ["none", "toy"]
@@ -65,6 +66,21 @@ def test_a_sweep_gives_each_secrets_rate_across_its_seeds(toys):
         .joinpath("rates-seeds.csv")
         .read_text()
     )
+
+
+def test_seeds_that_are_given_replace_the_sweeps_own(toys):
+    Path("sweep.toml").write_text(SWEEP)
+    result = coldbench.matrix("sweep.toml", seeds=[7], out="out")
+    assert [run.scenario.seed for run in result.runs] == [7, 7]
+    with pytest.raises(coldbench.InputError, match="seeds"):
+        coldbench.matrix(seeds=[-1])
+
+
+def test_each_seed_gets_the_whole_default_matrix():
+    usual = [plan.scenario for plan in everything().plans]
+    seeded = [plan.scenario for plan in everything([5, 6]).plans]
+    for seed in (5, 6):
+        assert [s.model_copy(update={"seed": 1}) for s in seeded if s.seed == seed] == usual
 
 
 def test_a_replay_takes_a_whole_matrix_and_shares_its_controls(toys):
