@@ -1,5 +1,6 @@
 """examples/audits: real software, each beside its fix or its control."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -20,6 +21,14 @@ def test_the_sweep_runs_each_audit_once_and_each_protection_has_a_control():
     for plan in plans:
         protected = [trial for trial in plan.trials if trial.claim.expected == "protected"]
         assert protected and all(trial.control for trial in protected)
+
+
+@pytest.mark.guest
+def test_a_kernel_that_the_mirror_has_dropped_is_named(coldbench_run, tmp_path):
+    text = (FOLDER / OLD_KERNELS).read_text()
+    (file := tmp_path / OLD_KERNELS).write_text(re.sub(r"6\.12\.10(\d)\+", r"6.12.\1+", text))
+    with pytest.raises(InputError, match=r"linux-image-6\.12\.\d\+.*mirror no longer serves it"):
+        coldbench_run(file, "cold-boot")
 
 
 @pytest.mark.long

@@ -100,6 +100,28 @@ def oldest_release():
     return min(found, key=lambda each: int(each[1]))[0]
 
 
+def test_an_enrolment_outlasts_the_move_to_a_newer_kernel(rig, coldbench_victim, tmp_path):
+    old, new, pin = oldest_release(), base().release, "/etc/default/grub.d/old.cfg"
+    (file := tmp_path / "old-kernel.toml").write_text(
+        f"""format = 1
+        packages = ["linux-image-{old}", "linux-headers-{old}"]
+        setup = "echo GRUB_TOP_LEVEL=/boot/vmlinuz-{old} > {pin}"
+        claims = {{ state = "asleep", leaks = "file-data" }}"""
+    )
+    victim = coldbench_victim(f"hypnoguard+{file}", **DEBIAN)
+    assert victim.guest.run("uname -r").output.strip() == old != new
+    victim.guest.run(f"rm {pin} && update-grub && umount /boot && sync", timeout=600)
+    victim.machine.reset()
+    victim.guest = guest = type(victim.guest)(victim.machine, victim.guest.image)
+    guest.boot()
+    assert guest.run("uname -r").output.strip() == new
+    guest.load_secrets()
+    assert set(STANDARD) <= rig.leaks(victim)
+    victim.sleep()
+    assert rig.leaks(victim) == set()
+    assert victim.unlock() and victim.intact()
+
+
 def test_dkms_follows_another_kernel_and_an_upgrade_of_the_package():
     """These commands run natively, as the system is built. Any that fails ends the build."""
     usual, other = base().release, oldest_release()
