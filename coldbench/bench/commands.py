@@ -15,7 +15,7 @@ from coldbench.runner import pool
 from coldbench.sizes import GIB, MIB, format_size
 
 # Targets, in seconds but for the last.
-_START_UP, _RUN, _MATRIX, _TENFOLD = 0.3, 5, 200, 11
+_START_UP, _RUN, _INSTANTS, _MATRIX, _TENFOLD = 0.3, 5, 5, 200, 11
 
 _SMALL, _LARGE = 256 * MIB, 6 * GIB
 _SCRIPT = """import coldbench
@@ -34,6 +34,7 @@ def measure(options: Options) -> Result:
         rows = (
             *bench.start_up(),
             *bench.runs(),
+            *bench.instants(),
             *bench.whole_system(),
             *bench.guest_sizes(),
             *bench.guest_growth(),
@@ -43,8 +44,9 @@ def measure(options: Options) -> Result:
     return Result(rows, bench.missing)
 
 
-def _run(defence: str, memory: int = 512 * MIB) -> Command:
-    return Command((*COMMAND, "run", defence, "cold-boot", "--seed=1", f"--memory={memory}"))
+def _run(defence: str, memory: int = 512 * MIB, *options: str) -> Command:
+    usual = ("cold-boot", "--seed=1", f"--memory={memory}")
+    return Command((*COMMAND, "run", defence, *usual, *options))
 
 
 def _with_memory(name: str) -> tuple[str, str]:
@@ -100,6 +102,17 @@ class _Bench:
         }
         for name, used in self._time(self._wanted(ways)).items():
             yield _row(name, "s", used.seconds, where="emulated", target=_RUN)
+
+    def instants(self) -> Iterator[Row]:
+        """What they add to a run, together with the owner's work."""
+        single = "one instant, idle"
+        for defence in ("none", "tresor"):
+            if self._options.wants(name := f"100 instants: {defence}"):
+                awake = partial(_run, defence, 512 * MIB, "--state=awake")
+                ways = {name: awake(), single: awake("--set=instants=1", "--set=work=idle")}
+                many, one = (used.seconds for used in self._time(ways).values())
+                row = partial(_row, peer_name=single, where="emulated")
+                yield row(name, "s", many, one, target=one.median + _INSTANTS)
 
     def whole_system(self) -> Iterator[Row]:
         """The first use builds Debian 13 and takes its snapshots, and is not timed."""
