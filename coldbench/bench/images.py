@@ -21,6 +21,7 @@ from coldbench.sizes import GIB, KIB, MIB, format_size
 _LARGEST = 16 * GIB
 _SMALLEST = 8 * KIB
 _SMALL_SCAN = 0.3  # The target, in seconds.
+_PASSPHRASES_SLOWDOWN = 2
 _SIZES = (_SMALLEST, 16 * MIB, GIB)
 _BUFFERS_FULL = 64 * MIB
 """Below this, a scan has not yet used all of its buffers."""
@@ -163,7 +164,8 @@ class _Bench:
             commands = {name: _scan(self._image, draw(count)) for count, name in names.items()}
             used = self._time(f"known {kind}", commands)
             ten = used[names[10]].seconds
+            slowdown = MANY_SECRETS_SLOWDOWN if draw is inputs.keys else _PASSPHRASES_SLOWDOWN
             for count, name in names.items():
                 peer = ten if count > 10 else None
-                target = MANY_SECRETS_SLOWDOWN * ten.median if count == 1000 else None
+                target = slowdown * ten.median if count == 1000 else None
                 yield _row(name, "s", used[name].seconds, peer, "10", target=target, size=size)
