@@ -187,7 +187,7 @@ class Attack:
     def reaches(self, target: Target, address: int) -> bool:
         """Whether a strike at this instant would get what the paused machine's RAM holds there.
 
-        What `capture` leaves out or overwrites is taken as out of reach at every instant.
+        What `capture` leaves out is out of reach at every instant. What it overwrites is not.
         """
         return True
 

@@ -146,11 +146,14 @@ def _look(
 
     with stage("preparing the attack"):
         plan.attack.prepare(victim)
-    if plan.looks[look] == "awake" and Ability.READ_RAM in plan.attack.can:
+    awake = plan.looks[look] == "awake"
+    # A still machine has one instant, which matters only if the attack overwrites a part of it.
+    if Ability.READ_RAM in plan.attack.can and (awake or plan.attack.disturbs):
         _learn(victim, stage, known)
         with stage("capturing"):
-            secrets, count = [*known, *decoys(plan.scenario)], plan.owner.instants
-            work = owners_work(plan.owner, victim)
+            secrets = [*known, *decoys(plan.scenario)]
+            count = plan.owner.instants if awake else 1
+            work = owners_work(plan.owner, victim) if awake else None
             seen.sampled = sample(
                 victim, plan.attack, secrets, count=count, work=work, strike=strike, passed=passed
             )
@@ -201,13 +204,7 @@ def _study(seen: _Seen, plan: Plan, victim: Victim, stage: _Stages, keep: bool) 
         struck = findings
         if seen.sampled:
             findings = [seen.sampled.counted(each) for each in findings]
-            if missed := [
-                a.name for a, b in zip(struck, findings, strict=True) if b.leaked > a.leaked
-            ]:
-                notes.append(
-                    f"The images are of the last instant, at which {', '.join(missed)} did not "
-                    "leak. The places are those of an earlier instant."
-                )
+            notes += seen.sampled.notes(struck)
         if seen.marks:
             with stage("explaining the residue"):
                 findings = seen.marks.added_to(findings, struck, capture, seen.unencrypted, notes)

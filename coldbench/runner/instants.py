@@ -98,19 +98,30 @@ class Sampled:
         shown = {"leaked": True, "places": places, "bits": places[0].bits, "longest_match": longest}
         return struck.model_copy(update=counts | shown)
 
+    def notes(self, struck: Sequence[Finding]) -> Iterator[str]:
+        """Why secrets that are not in the real attack's images have leaked all the same."""
+        missed = [each.name for each in struck if self.counted(each).leaked > each.leaked]
+        if lost := [name for name in missed if self._copies_of(name)(self.instants[-1])]:
+            yield (
+                f"The attack itself overwrote every copy of {', '.join(lost)}. That is no "
+                "protection, since in another boot they can lie elsewhere. The places are from "
+                "before it struck."
+            )
+        if earlier := [name for name in missed if name not in lost]:
+            yield (
+                f"The images are of the last instant, at which {', '.join(earlier)} did not "
+                "leak. The places are those of an earlier instant."
+            )
+
     def _copies_of(self, name: str) -> Callable[[Instant], list[Match]]:
         return lambda instant: [copy for copy in instant.get(name, ()) if self._takes(copy)]
 
     def _takes(self, copy: Match) -> bool:
-        """Whether the real attack takes that place at all, and does not destroy it first."""
+        """Whether the real attack takes that place at all. What it overwrites there counts."""
         ram, *others = self.capture.images
         if copy.image != _RAM:
             return any(image.name == copy.image for image in others)
-
-        def among(spans: Sequence[Range]) -> bool:
-            return any(start <= copy.address < end for start, end in spans)
-
-        return among((*ram.ranges, *ram.blocked)) and not among(self.capture.overwritten)
+        return any(start <= copy.address < end for start, end in (*ram.ranges, *ram.blocked))
 
 
 def _strength(copies: Sequence[Match]) -> float:
@@ -187,15 +198,17 @@ def _working(work: Callable[[], None] | None, *, abandon: bool) -> Iterator[Call
 
     At the end the last round is finished, unless the machine is ruined and it is to be abandoned.
     """
+    if not work:
+        yield lambda: True
+        return
     stop, done = Event(), Event()
 
     def repeat() -> None:
         finished = 0
-        while work and not stop.is_set():
+        while not stop.is_set():
             work()
             if (finished := finished + 1) >= ROUNDS:
                 done.set()
-        done.set()
 
     def has_worked() -> bool:
         if rounds.done():

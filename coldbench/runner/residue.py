@@ -58,7 +58,7 @@ class Marks:
     ) -> list[Finding]:
         """`struck` is what the last instant alone showed. `regions` are places with a name."""
         ram = capture.images[0]
-        taken = _without([*ram.ranges, *ram.blocked], capture.overwritten)
+        taken = (*ram.ranges, *ram.blocked)
         instants = [list(_within(each, taken)) for each in self._instants]
         marked: dict[str, Marked] = {}
         for finding, last in zip(findings, struck, strict=True):
@@ -112,14 +112,6 @@ class Marks:
 
 def _bits(marked: Marked) -> int:
     return marked.bits
-
-
-def _without(spans: Sequence[Range], holes: Sequence[Range]) -> list[Range]:
-    left = list(spans)
-    for low, high in holes:
-        parts = ((Range(s, min(e, low)), Range(max(s, high), e)) for s, e in left)
-        left = [part for pair in parts for part in pair if part.size > 0]
-    return left
 
 
 def _within(pieces: Sequence[Piece], spans: Sequence[Range]) -> Iterator[Piece]:

@@ -146,6 +146,7 @@ def test_every_standard_secret_leaks_from_an_undefended_linux(state, tmp_path):
     run = coldbench.run("none", "warm-reboot", state=state, memory=256 * MIB, out=tmp_path)
     assert run.status == "expected", run.reasons
     assert {s.name: s.verdict for s in run.secrets} == dict.fromkeys(STANDARD, "leaked")
+    assert not any("overwrote every copy" in note for note in run.notes)
 
 
 @pytest.mark.long

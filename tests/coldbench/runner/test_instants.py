@@ -39,7 +39,7 @@ def flicker(toys, toy_classes, register, monkeypatch):
                 return super().chips()
 
         class Flicker(toy_classes["off"]):
-            states, victim_type = ("awake",), Flickering
+            states, victim_type = ("awake", "asleep"), Flickering
 
             def claims(self, scenario, attack):
                 return [Claim("data", expected)]
@@ -109,9 +109,28 @@ def test_an_attack_that_strikes_once_waits_for_an_instant_that_leaks(flicker, re
     assert bytes.fromhex(run.secret("data").hex) in Path("out", run.images[0]).read_bytes()
 
 
-def test_what_the_attack_could_not_reach_is_no_leak(flicker, register):
+IN_THE_WAY = slice(0x2000, 0x2020)
+
+
+@pytest.mark.parametrize(("state", "instants"), [("awake", 100), ("asleep", 1)])
+def test_a_copy_that_the_attack_happens_to_overwrite_is_a_leak(flicker, register, state, instants):
     register(ATTACKS, "once", f"{__name__}:Once")
-    assert counts(flicker(shown_at(7, place=slice(0x2000, 0x2020)), "once")) == ("protected", 0)
+    run = flicker(shown_at(*range(100), place=IN_THE_WAY), "once", state=state)
+    secret = run.secret("data")
+    assert (run.exit_status, secret.verdict) == (1, "leaked")
+    assert secret.instants == secret.instants_leaked == instants
+    assert secret.places[0].address == IN_THE_WAY.start
+    assert "The attack itself overwrote every copy of data" in describe(run)
+
+
+class Fenced(Once):
+    def reaches(self, target, address):
+        return address != IN_THE_WAY.start
+
+
+def test_what_the_attack_could_not_reach_is_no_leak(flicker, register):
+    register(ATTACKS, "fenced", f"{__name__}:Fenced")
+    assert counts(flicker(shown_at(7, place=IN_THE_WAY), "fenced")) == ("protected", 0)
 
 
 def test_no_promise_fails_neither_a_run_nor_a_replay(flicker):
