@@ -31,7 +31,8 @@ class ImageDefence(Defence):
     knows_the_owner = False
 
     def claims(self, scenario: Scenario, attack: Attack) -> Claims:
-        if attack.guest_spec() != GuestSpec():
+        # An attack that asks for no IOMMU meets whatever the image does with it.
+        if attack.guest_spec() not in (GuestSpec(), GuestSpec(iommu=False)):
             raise InputError("with these settings the attack would have to change the image")
         if Ability.READ_RAM not in attack.can:
             return []

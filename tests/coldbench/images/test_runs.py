@@ -78,9 +78,8 @@ def test_a_trace_names_the_code_that_stored_a_secret(described, images, tmp_path
     assert copy.stores[0].chain[0].function == "ask"
 
 
-@long
 @pytest.mark.parametrize("attack", ["dma", "warm-reboot"])
-@pytest.mark.parametrize("image", ["bios.raw", "uefi.iso"])
+@pytest.mark.parametrize("image", ["bios.raw", pytest.param("uefi.iso", marks=long)])
 def test_the_other_attacks_agree(described, image, attack):
     locked = 'type = "poweroff"\ndo = "shutdown"', "", 'look = "off"', 'look = "shut"'
     file, firmware = described(image, *locked), image.partition(".")[0]
