@@ -106,7 +106,7 @@ def test_an_enrolment_outlasts_the_move_to_a_newer_kernel(rig, coldbench_victim,
         f"""format = 1
         packages = ["linux-image-{old}", "linux-headers-{old}"]
         setup = "echo GRUB_TOP_LEVEL=/boot/vmlinuz-{old} > {pin}"
-        claims = {{ state = "asleep", leaks = "file-data" }}"""
+        claims = {{ state = "asleep", protects = [] }}"""
     )
     victim = coldbench_victim(f"hypnoguard+{file}", **DEBIAN)
     assert victim.guest.run("uname -r").output.strip() == old != new
