@@ -98,9 +98,11 @@ def assert_cuts_are_safe(rig, kind, choose_cuts):
     while cuts is None or cuts:
         with rig.boot(threshold=200, deletion_passwords=1) as victim:
             codes = attempt_on_the_bus(victim)
-            cuts = choose_cuts(codes) if cuts is None else cuts
             paid, decided = (n for n, code in enumerate(codes) if code == NV_WRITE)
             assert paid < codes.index(HMAC) < decided
+            if kind == "wrong":  # It does not go on to read the key.
+                codes[decided + 1 :] = [FLUSH_CONTEXT]
+            cuts = choose_cuts(codes) if cuts is None else cuts
             deleting = deletion_password(victim.scenario, 1)
             password = {"right": victim.plant.password, "wrong": "no", "deletion": deleting}[kind]
             victim.sleep()
