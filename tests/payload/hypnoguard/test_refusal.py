@@ -8,7 +8,7 @@ import pytest
 from coldbench.defences.hypnoguard import driver
 from coldbench.defences.hypnoguard.driver import Hypnoguard
 from coldbench.emu.guest import SleepRefusedError
-from coldbench.emu.qemu import board
+from coldbench.emu.qemu import board, snapshot
 
 pytestmark = pytest.mark.guest
 
@@ -59,6 +59,7 @@ def test_a_machine_that_lacks_a_part_refuses(rig, lacking, hardware, reason):
 @pytest.mark.long
 def test_a_chipset_whose_guard_cannot_be_lifted_refuses(rig, lacking, monkeypatch):
     monkeypatch.setattr(board, "_FABRIC_SLOT", 0x19)
+    monkeypatch.setenv(snapshot.SWITCH, "off")  # A snapshot is of the unchanged board.
     with lacking() as victim:
         assert_refuses(rig, victim, "no known register")
 
