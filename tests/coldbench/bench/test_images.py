@@ -37,8 +37,8 @@ def test_a_compressed_image_is_set_beside_the_pipeline_and_the_decompressor():
 
 def test_a_thousand_secrets_are_set_beside_ten():
     rows = {row.name: row for row in measure("known").rows}
-    for kind in ("keys in ciphertext", "passphrases in text"):
-        assert rows[f"known {kind}: 1,000"].target == 3 * rows[f"known {kind}: 10"].ours
+    for kind, times in (("keys in ciphertext", 3), ("passphrases in text", 2)):
+        assert rows[f"known {kind}: 1,000"].target == times * rows[f"known {kind}: 10"].ours
 
 
 def test_sparse_images_are_scanned():

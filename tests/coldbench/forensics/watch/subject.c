@@ -183,9 +183,12 @@ static void keep(char **words)
         for (int i = 0; !tidy && i < 2 * SIZE; i++)
             ((volatile char *)place)[i] = "0123456789abcdef"[key[i / 2] >> (i % 2 ? 0 : 4) & 15];
     }
-    if (MODE("ymm")) {
-        if (!tidy)
-            __asm__ volatile("vmovdqu %0, %%ymm13" : : "m"(key));
+    if (MODE("ymm") && !tidy) {
+        /* Without AVX-512, the C library's string functions clear each register's upper half. */
+        __asm__ volatile("vmovdqu %0, %%ymm13" : : "m"(key));
+        for (int i = 0; i < SIZE; i++)
+            ((volatile char *)key)[i] = 0;
+        __asm__ volatile("syscall" : : "a"(SYS_exit_group), "D"(0));
     }
     if (MODE("undumpable")) {
         need(!prctl(PR_SET_DUMPABLE, 0) && prctl(PR_GET_DUMPABLE) == 0);
