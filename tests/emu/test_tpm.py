@@ -1,5 +1,6 @@
 import os
 import subprocess
+import time
 
 import pytest
 from cryptography import x509
@@ -13,6 +14,7 @@ DEFINE_INDEX = bytes.fromhex(
     "0000 0008"
 )
 READ_PUBLIC = bytes.fromhex(f"8001 0000000e 00000169 {INDEX}")
+PCR_EXTEND = 0x182
 COMMAND = 0x800000
 
 
@@ -73,3 +75,22 @@ def test_tap_records_and_cuts_the_power_at_the_chosen_command(boot, when, interf
     machine.power_on()
     machine.ready()
     assert succeeded(machine.tpm.execute(READ_PUBLIC)) == (when == "after")
+
+
+@pytest.mark.guest
+@pytest.mark.parametrize("interface", ["tis", "crb"])
+def test_a_late_reply_does_not_make_the_firmware_switch_the_tpm_off(boot, monkeypatch, interface):
+    def late_once(command):
+        if delays and swtpm.code_of(command) == PCR_EXTEND:
+            time.sleep(delays.pop())
+        return execute(command)
+
+    machine = boot(tpm_interface=interface)
+    execute, delays = machine.tpm.execute, [2.2]  # A real chip may take 2 s.
+    assert succeeded(execute(DEFINE_INDEX))
+    machine.power_off()
+    monkeypatch.setattr(machine.tpm_tap, "_bus", late_once)
+    machine.power_on()
+    machine.ready()
+    assert not delays
+    assert swtpm.code_of(execute(READ_PUBLIC)) == 0
