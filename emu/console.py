@@ -2,11 +2,11 @@
 
 import re
 import threading
-import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Protocol, TypeVar
 
+from coldbench.emu.countdown import Countdown
 from coldbench.errors import BrokenError
 
 T = TypeVar("T")
@@ -31,9 +31,12 @@ class Console:
     `check` raises if the machine is dead; the machine calls `notify` when its state changes.
     """
 
-    def __init__(self, log: Path, check: Callable[[str], None]) -> None:
+    def __init__(
+        self, log: Path, check: Callable[[str], None], countdown: Callable[[float], Countdown]
+    ) -> None:
         self.log = log
         self._check = check
+        self._countdown = countdown
         self._changed = threading.Condition()
         self._received = bytearray()
         self._cursor = 0
@@ -101,15 +104,14 @@ class Console:
 
     def wait(self, look: Callable[[], T | None], what: str, *, stage: str, timeout: float) -> T:
         """Call `look` at each change of the machine until it returns something true."""
-        deadline = time.monotonic() + timeout
+        countdown = self._countdown(timeout)
         with self._changed:
             while not (found := look()):
                 if self._fault:
                     raise BrokenError(f"{stage}: {self._fault}; see {self.log}")
                 if self._port is None:  # Only now have the guest's last words been seen.
                     self._check(stage)
-                remaining = deadline - time.monotonic()
-                if remaining <= 0:
+                if not (remaining := countdown.left):
                     raise BrokenError(
                         f"{stage}: timed out after {timeout:g} s waiting for {what}; see {self.log}"
                     )

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import ClassVar, Literal, Self
 
 from coldbench.emu.console import Console
+from coldbench.emu.countdown import Countdown
 from coldbench.emu.keyboard import Keymap, chords
 from coldbench.emu.memory import Memory, MemoryImage, Range, Stores
 from coldbench.emu.process import Child
@@ -25,7 +26,7 @@ PAGE_SIZE = 4096
 MIN_MEMORY, MAX_MEMORY = 16 * MIB, 256 * GIB
 MAX_CPUS = 64
 C_BIT = 1 << 47  # With SME, this bit of a physical address has RAM encrypted.
-DEFAULT_TIMEOUT = 180.0  # Generous, because the host may be running many machines.
+DEFAULT_TIMEOUT = 180.0
 _SCREEN_POLL = 0.2  # The card signals no change.
 _LAST_BREATH = 5.0  # How long an emulator that has closed its sockets may take to exit.
 
@@ -164,6 +165,10 @@ class Machine(ABC):
             if child and child.status is not None:
                 raise BrokenError(f"{stage}: {child.obituary()}")
 
+    def countdown(self, timeout: float) -> Countdown:
+        """Start the time of a wait. It stands still while the emulator waits for a core."""
+        return Countdown(timeout, self.emulator.pid if self._on else None)
+
     def _unanswered(self, stage: str) -> BrokenError:
         """The error for a failed exchange with the emulator. Raises if a death is the cause."""
         self.emulator.wait(_LAST_BREATH)
@@ -265,9 +270,9 @@ class Machine(ABC):
         self, pattern: str, *, stage: str, timeout: float = DEFAULT_TIMEOUT
     ) -> None:
         """Return once a regular expression matches the screen's text."""
-        deadline = time.monotonic() + timeout
+        countdown = self.countdown(timeout)
         while not re.search(pattern, self.screen_text()):
-            if time.monotonic() > deadline:
+            if countdown.over:
                 self.screenshot(picture := self.config.log_dir / "timeout.png")
                 raise BrokenError(
                     f"{stage}: timed out after {timeout:g} s waiting for {pattern!r}; "

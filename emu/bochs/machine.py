@@ -38,7 +38,7 @@ class BochsMachine(Machine):
         board.check(config)
         self.config = config
         self.cpu = cpu
-        self.console = Console(config.log_dir / "serial.log", self.check)
+        self.console = Console(config.log_dir / "serial.log", self.check, self.countdown)
         self._powered = ExitStack()
 
     def __enter__(self) -> Self:

@@ -78,21 +78,21 @@ class Channel:
 
     def wait(self, done: Callable[[], bool], *, stage: str, timeout: float) -> None:
         """Receive replies until `done`, the deadline, or the end of the guest or its machine."""
-        deadline = time.monotonic() + timeout
+        countdown = self._machine.countdown(timeout)
         while not done():
             if READY in self.replies:
                 raise self.error(stage, "the guest rebooted")
-            if time.monotonic() > deadline:
+            if countdown.over:
                 raise self.error(stage, f"timed out after {timeout:g} s")
             if not self._receive(stage):
                 self._check(stage)
 
     def wait_for_first_byte(self, *, stage: str, timeout: float) -> None:
         """Return once the agent has started, and leave what it says unread."""
-        deadline = time.monotonic() + timeout
+        countdown = self._machine.countdown(timeout)
         while not select.select([self._socket], [], [], _POLL_SECONDS)[0]:
             self._check(stage)
-            if time.monotonic() > deadline:
+            if countdown.over:
                 raise self.error(stage, f"timed out after {timeout:g} s")
 
     def _check(self, stage: str) -> None:

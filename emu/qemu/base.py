@@ -19,7 +19,7 @@ class QemuBase(Machine):
 
     def __init__(self, config: MachineConfig) -> None:
         self.config = config
-        self.console = Console(config.log_dir / "serial.log", self.check)
+        self.console = Console(config.log_dir / "serial.log", self.check, self.countdown)
         self._switch = threading.RLock()  # The TPM's tap cuts the power from its own thread.
         self._powered = ExitStack()
         self._events: Counter[str] = Counter()

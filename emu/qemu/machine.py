@@ -168,10 +168,10 @@ class QemuMachine(QemuBase):
         return self._sockets["channel"]
 
     def press(self, *keys: str) -> None:
-        deadline = time.monotonic() + DEFAULT_TIMEOUT
+        countdown = self.countdown(DEFAULT_TIMEOUT)
         # A keyboard holds only a few keys, and signals nothing when the guest takes them.
         while self.qmp("qom-get", path=board.keyboard_path(self.config), property="queued"):
-            if time.monotonic() > deadline:
+            if countdown.over:
                 raise BrokenError(f"typing: the guest reads no keys; see {self.console.log}")
             time.sleep(_KEY_POLL)
         strokes = [(key, True) for key in keys] + [(key, False) for key in reversed(keys)]

@@ -85,9 +85,9 @@ class Hypervisor:
 
     def wait(self, done: Callable[[Status], bool], *, stage: str) -> None:
         """The hypervisor signals nothing, so this polls its counters."""
-        deadline = time.monotonic() + DEFAULT_TIMEOUT
+        countdown = self.machine.countdown(DEFAULT_TIMEOUT)
         while not done(self.status()):
             self.machine.check(stage)
-            if time.monotonic() > deadline:
+            if countdown.over:
                 raise BrokenError(f"{stage}: timed out; see {self.machine.console.log}")
             time.sleep(_POLL_SECONDS)

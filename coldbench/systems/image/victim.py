@@ -88,10 +88,10 @@ class ImageVictim(Victim):
     def wait_for(
         self, done: Callable[[], bool], what: str, timeout: float, poll: float = _POLL_SECONDS
     ) -> None:
-        deadline = time.monotonic() + timeout
+        countdown = self.machine.countdown(timeout)
         while True:
             # These come first: the guest's last words may follow a reading that missed them.
-            late, off, asleep = time.monotonic() > deadline, self.machine.off, self.machine.asleep
+            late, off, asleep = countdown.over, self.machine.off, self.machine.asleep
             if done():
                 return
             self.machine.check(f"waiting for {what}")
